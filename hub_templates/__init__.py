@@ -1,0 +1,1 @@
+"""Files rendered into a Hub repo."""

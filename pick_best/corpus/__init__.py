@@ -1,0 +1,1 @@
+"""Reading users' files, and tokenizing them in bulk."""

@@ -1,0 +1,1 @@
+"""Measuring tokenizers, and drawing the measurements."""

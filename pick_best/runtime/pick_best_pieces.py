@@ -1,0 +1,102 @@
+"""What each token of a `tokenizer.json` is called, and which bytes it stands for."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+Spec = dict[str, Any]
+"""A parsed `tokenizer.json`."""
+
+Family = Literal["byte-level BPE", "SentencePiece BPE", "Unigram", "WordPiece"]
+
+BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+
+# Byte-level BPE writes a printable byte as itself, and the others as U+0100 onwards.
+_PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_HIDDEN = [byte for byte in range(256) if byte not in _PRINTABLE]
+_TO_ALPHABET = {byte: 0x100 + rank for rank, byte in enumerate(_HIDDEN)}
+_FROM_ALPHABET = {**dict.fromkeys(_HIDDEN, 0xFFFF), **{char: byte for byte, char in _TO_ALPHABET.items()}}
+
+
+def to_byte_level(data: bytes) -> str:
+    """
+    >>> to_byte_level(b" the")
+    'Ġthe'
+    """
+    return data.decode("latin-1").translate(_TO_ALPHABET)
+
+
+def from_byte_level(piece: str) -> bytes:
+    """The inverse of `to_byte_level`. A piece outside the alphabet stands for its own UTF-8."""
+    try:
+        return piece.translate(_FROM_ALPHABET).encode("latin-1")
+    except UnicodeEncodeError:
+        return piece.encode()
+
+
+def steps(component: Spec | None) -> Iterator[Spec]:
+    """The steps of a normalizer, pre-tokenizer, post-processor or decoder, with sequences flattened."""
+    if component is None:
+        return
+    if component["type"] != "Sequence":
+        yield component
+        return
+    for inner in next(value for value in component.values() if isinstance(value, list)):
+        yield from steps(inner)
+
+
+def family(spec: Spec) -> Family:
+    kinds = {step["type"] for part in ("normalizer", "pre_tokenizer") for step in steps(spec[part])}
+    if "ByteLevel" in kinds:
+        return "byte-level BPE"
+    if spec["model"]["type"] == "BPE":
+        return "SentencePiece BPE"
+    return "Unigram" if spec["model"]["type"] == "Unigram" else "WordPiece"
+
+
+def spellings(spec: Spec) -> list[str | None]:
+    """Each id's token, added ones included; None where the vocabulary skips an id."""
+    vocab = spec["model"]["vocab"]
+    if isinstance(vocab, list):
+        names = {index: piece for index, (piece, _) in enumerate(vocab)}
+    else:
+        names = dict(zip(vocab.values(), vocab, strict=True))
+    names.update((token["id"], token["content"]) for token in spec["added_tokens"])
+    return list(map(names.get, range(max(names, default=-1) + 1)))
+
+
+def unknown_id(spec: Spec) -> int | None:
+    model = spec["model"]
+    return model["unk_id"] if model["type"] == "Unigram" else model["vocab"].get(model.get("unk_token"))
+
+
+def token_bytes(spec: Spec) -> list[bytes | None]:
+    """The bytes that each id stands for; None for special, unknown and skipped ids.
+
+    `Ġthe`, `▁the` and WordPiece's `the` all give b" the"; `##s` gives b"s"; `<0x41>` gives b"A".
+    """
+    model, kind, names = spec["model"], family(spec), spellings(spec)
+    prefix, suffix = model.get("continuing_subword_prefix") or "", model.get("end_of_word_suffix") or ""
+    marker = next((s["replacement"] for s in steps(spec["pre_tokenizer"]) if s["type"] == "Metaspace"), "▁")
+
+    def read(piece: str) -> bytes:
+        if suffix and piece.endswith(suffix) and piece != suffix:
+            return read(piece.removesuffix(suffix)) + b" "
+        if kind == "byte-level BPE":
+            return from_byte_level(piece)
+        if kind == "WordPiece" or prefix:
+            continues = prefix and piece.startswith(prefix) and piece != prefix
+            return (piece.removeprefix(prefix) if continues else " " + piece).encode()
+        if model.get("byte_fallback") and (byte := BYTE_PIECE.fullmatch(piece)):
+            return bytes.fromhex(byte[1])
+        return piece.replace(marker, " ").encode()
+
+    table = [None if name is None else read(name) for name in names]
+    for token in spec["added_tokens"]:
+        if token["special"]:
+            table[token["id"]] = None
+        elif kind == "byte-level BPE":  # An added token is matched as raw text.
+            table[token["id"]] = token["content"].encode()
+    if (unknown := unknown_id(spec)) is not None:
+        table[unknown] = None
+    return table

@@ -1,0 +1,1 @@
+"""Ordinary tokenizers in, ordinary tokenizers out."""
