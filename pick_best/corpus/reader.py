@@ -1,0 +1,80 @@
+"""The one way in which every command reads a corpus."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from .formats import read_part, read_rows
+from .records import Columns, Damage, Part, Record
+from .sources import Location, find_sources
+from .streams import format_of
+
+Corpus: TypeAlias = Location | Iterable[Location] | Iterable[Mapping[str, Any]]
+
+_PROSE = re.compile(r"\S\s*\n\s*\S|\s\S*\w[.!?]$|[。！？।؟]$")
+
+
+def read_texts(corpus: Corpus, *, column: str | None = None) -> Iterator[str]:
+    """Stream the texts of a corpus, leaving out null and empty ones.
+
+    `corpus` is a file, a folder, a glob, a Hub dataset (`hf:OWNER/NAME[:CONFIG[:SPLIT]]`), a list of
+    those, or any iterable of texts or rows. The strings of a list are paths unless one is plainly prose
+    (several lines, over 255 characters, or a sentence with its full stop), so that a mistyped path is
+    an error and never a text. `iter(texts)` is always texts.
+
+    A missing file raises at once; a damaged record raises a ValueError with its file and line.
+    """
+    columns = Columns(column)
+    if (locations := locations_of(corpus)) is None:
+        return _texts(read_rows(_rows(corpus, columns), "The corpus", columns))
+    parts = map(Part, find_sources(locations))
+    return _texts(chain.from_iterable(read_part(part, columns) for part in parts))
+
+
+def locations_of(corpus: Corpus) -> list[Location] | None:
+    """The paths and datasets that `corpus` names, or None if it holds the texts themselves."""
+    if isinstance(corpus, str | os.PathLike):
+        return [corpus]
+    if not isinstance(corpus, list | tuple | set | frozenset):
+        return None
+    if not all(isinstance(item, str | os.PathLike) for item in corpus):
+        return None
+    if not any(map(_is_prose, corpus)):
+        return sorted(corpus, key=os.fspath) if isinstance(corpus, set | frozenset) else list(corpus)
+    for item in corpus:
+        if not isinstance(item, str) or (not _is_prose(item) and format_of(item)):
+            raise ValueError(
+                f"The corpus mixes texts with the path {os.fspath(item)!r}. "
+                "Pass paths alone, or iter(texts) if all are texts."
+            )
+    return None
+
+
+def _is_prose(item: object) -> bool:
+    return isinstance(item, str) and (len(item) > 255 or bool(_PROSE.search(item.strip())))
+
+
+def _rows(corpus: Any, columns: Columns) -> Iterable[Any]:
+    # Iterating over a mapping or a data frame gives its keys, which would pass for texts.
+    if isinstance(corpus, Mapping) or (hasattr(corpus, "iloc") and hasattr(corpus, "columns")):
+        try:
+            corpus = corpus[columns.find(corpus.keys())[0]]
+        except ValueError as error:
+            raise ValueError(f"The corpus: {error} Of a DatasetDict, pass one split.") from None
+        if isinstance(corpus, str):
+            return [corpus]
+    rows = iter(corpus)
+    first = list(islice(rows, 1))
+    if first and isinstance(first[0], os.PathLike):  # As `Path.glob` gives them, in no set order.
+        return read_texts(sorted(chain(first, rows)), column=columns.text)
+    return chain(first, rows)
+
+
+def _texts(records: Iterable[Record]) -> Iterator[str]:
+    for record in records:
+        if isinstance(record, Damage):
+            raise ValueError(str(record))
+        if record.text:
+            yield record.text

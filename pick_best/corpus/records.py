@@ -1,0 +1,95 @@
+"""What every corpus format is read into, and how a row's text and id are found."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+
+class Part(NamedTuple):
+    """The records of a source that start in `start:stop`, which counts uncompressed bytes or Parquet rows."""
+
+    source: str
+    start: int = 0
+    stop: int = sys.maxsize
+    lines_before: int | None = None  # When it is known, the reader seeks instead of reading up to `start`.
+
+
+class Document(NamedTuple):
+    text: str  # Empty for a null cell.
+    id: Any
+    number: int  # Its line, or its row where there are no lines, from 1.
+
+
+class Damage(NamedTuple):
+    """A record that cannot be read. Without a place, it is all that is left of the part."""
+
+    source: str
+    place: str | None
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.source}{f', {self.place}' if self.place else ''}: {self.cause}"
+
+
+Record = Document | Damage
+
+
+class Columns(NamedTuple):
+    """The columns that the user named. The defaults are `text`, and `id` if there is one."""
+
+    text: str | None = None
+    id: str | None = None
+
+    def find(self, names: Iterable[Any]) -> tuple[Any, Any]:
+        """The text and id columns as `names` spells them.
+
+        >>> Columns().find(["url", " Text"])
+        (' Text', None)
+        """
+        names = list(names)
+        text, key = _spelling(self.text or "text", names), _spelling(self.id or "id", names)
+        if text is None:
+            raise ValueError(_missing(self.text or "text", names, "--column"))
+        if key is None and self.id:
+            raise ValueError(_missing(self.id, names, "--id-column"))
+        return text, key
+
+    def document(self, row: Any, number: int) -> Document:
+        """The document in a row, which is a mapping or the text itself. A ValueError says what is wrong."""
+        key = None
+        if isinstance(row, dict | Mapping):
+            text_name, id_name = self.text or "text", self.id or "id"
+            if text_name not in row or id_name not in row:
+                text_name, id_name = self.find(row)
+            row, key = row[text_name], row.get(id_name)
+        if isinstance(row, bytes):
+            row = row.decode()
+        if isinstance(row, str):
+            return Document(row, key, number)
+        if row is None or (isinstance(row, float) and row != row):  # pandas spells null as NaN.
+            return Document("", key, number)
+        raise ValueError(f"found {row!r:.60} in place of a text. Name a column of strings with --column.")
+
+
+def _spelling(wanted: str, names: list[Any]) -> Any:
+    matches = [name for name in names if name == wanted] or [
+        name for name in names if str(name).strip().casefold() == wanted.strip().casefold()
+    ]
+    if len(matches) > 1:
+        raise ValueError(f"there are {len(matches)} columns named {wanted!r}. Rename all but one.")
+    return matches[0] if matches else None
+
+
+def _missing(wanted: str, names: list[Any], option: str) -> str:
+    listing = ", ".join(f"{name!r:.40}" for name in names[:30]) or "none"
+    return f"there is no column {wanted!r}; the columns are {listing}. Name the right one with {option}."
+
+
+def describe(error: Exception) -> str:
+    """Why a record cannot be read, and the fix."""
+    if isinstance(error, UnicodeDecodeError):
+        return f"byte 0x{error.object[error.start]:02X} is not UTF-8. Save the file as UTF-8."
+    if isinstance(error, UnicodeEncodeError):
+        half = error.object[error.start]
+        return f"the text holds {half!a}, which is half of a character. Repair or remove the record."
+    return str(error)
