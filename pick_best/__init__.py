@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .registration import register
+
 if TYPE_CHECKING:
-    from .runtime.pick_best_tokenizer import PickBestTokenizer
+    from .composite import PickBestTokenizer
 
 # Importing transformers takes seconds, so each name is imported on first use.
 _HOMES = {
-    "PickBestTokenizer": "runtime.pick_best_tokenizer",
+    "PickBestTokenizer": "composite",
     "extend": "vocabulary.extend",
     "joint_vocabulary": "vocabulary.joint",
     "merge": "vocabulary.merge",
@@ -22,3 +24,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'pick_best' has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+register()

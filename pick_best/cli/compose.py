@@ -1,3 +1,92 @@
+"""`build` and `show`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from rich.text import Text
+
+from .console import Force, Output, check_output, out, table, visible
 
 app = typer.Typer()
+
+
+@app.command()
+def build(
+    output: Output,
+    members: Annotated[
+        list[str] | None,
+        typer.Argument(help='Hub ids or folders, the primary first; or a JSON file: {"models": [...]}.'),
+    ] = None,
+    granularity: Annotated[
+        str | None, typer.Option(help="span or text. By default, text if the primary is an encoder's.")
+    ] = None,
+    fidelity: Annotated[str, typer.Option(help="strict; or, for text granularity, normalized or any.")] = "strict",
+    add_prefix_space: Annotated[bool, typer.Option("--add-prefix-space", help="Put a space before each text.")] = False,
+    force: Force = False,
+) -> None:
+    """Compose tokenizers into one that keeps the shortest faithful encoding."""
+    names = [name for member in members or [] for name in _names(member)]
+    check_output(output, force)
+    from .. import PickBestTokenizer
+
+    options = {"add_prefix_space": True} if add_prefix_space else {}
+    tokenizer = PickBestTokenizer(names, granularity=granularity, fidelity=fidelity, **options)
+    ranges = tokenizer.id_ranges()
+    tokenizer.save_pretrained(output)
+
+    listing = table("#", "Member", "Ids added", "First id", text_columns=2)
+    for index, (name, ids) in enumerate(ranges):
+        listing.add_row(str(index), visible(name), f"{len(ids):,}", f"{ids.start:,}")
+    out.print(listing)
+    before, after = len(ranges[0][1]), len(tokenizer)
+    out.print(f"The embedding grows from {before:,} to {after:,} rows ({after / before:.2f}x).")
+    out.print(f"Granularity: {tokenizer.granularity}. Fidelity: {tokenizer.fidelity}.")
+    out.print(f"Saved to {visible(output)}.", soft_wrap=True)
+
+
+def _names(argument: str) -> list[str]:
+    path = Path(argument)
+    if path.suffix.lower() != ".json" and not path.is_file():
+        return [argument]
+    form = 'write it as {"models": ["first/name", "second/name"]}'
+    if not path.is_file():
+        raise FileNotFoundError(f"{argument} does not exist; check the path.")
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{argument} is not JSON ({error}); {form}.") from error
+    names = content.get("models") if isinstance(content, dict) else content
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError(f'{argument} has no list of names under "models"; {form}, or name a tokenizer\'s folder.')
+    return [name.strip() for name in names]
+
+
+@app.command()
+def show(
+    tokenizer: Annotated[str, typer.Argument(help="A composite or any other tokenizer: a Hub id or a folder.")],
+    text: Annotated[str, typer.Argument(help="The text to encode.")],
+) -> None:
+    """Colour each token of a text by the member that won it, and list every member's count."""
+    from ..composite import as_composite
+    from ..runtime.pick_best_explanation import colour
+
+    composite = as_composite(tokenizer)
+    explanation = composite.explain(text)
+    painted = Text()
+    for index, (part, tokens) in enumerate(explanation.stretches()):
+        painted.append("│" if index else "", "dim")
+        painted.append(visible(part), f"black on {colour(tokens[0].member)}")
+        painted.append(f"×{len(tokens)}" if len(tokens) > 1 else "", "dim")
+    out.print(painted)
+
+    listing = table("Member", "Tokens alone", "Tokens won", "Picks barred")
+    for index, member in enumerate(explanation.members):
+        won = sum(token.member == index for token in explanation.tokens)
+        name = Text(f"{index} {visible(member.name)}", f"black on {colour(index)}")
+        listing.add_row(name, f"{member.count:,}", f"{won:,}", f"{member.barred:,}")
+    out.print(listing)
+    out.print(f"{len(explanation.tokens):,} tokens: {explanation.ids}", soft_wrap=True)
+    if added := composite.num_special_tokens_to_add():
+        out.print(f"The template adds {added} more.")

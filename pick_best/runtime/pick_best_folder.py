@@ -15,7 +15,7 @@ _TOKENIZER_FILES = (
     "additional_chat_templates/*.jinja",
     "chat_template.jinja",
     "merges.txt",
-    "pick_best_members.json.gz",
+    "pick_best_members.jsonl.gz",
     "sentencepiece.bpe.model",
     "special_tokens_map.json",
     "spiece.model",

@@ -95,8 +95,8 @@ def token_bytes(spec: Spec) -> list[bytes | None]:
     for token in spec["added_tokens"]:
         if token["special"]:
             table[token["id"]] = None
-        elif kind == "byte-level BPE":  # An added token is matched as raw text.
-            table[token["id"]] = token["content"].encode()
+        elif kind == "byte-level BPE" and token["content"] not in model["vocab"]:
+            table[token["id"]] = token["content"].encode()  # Only ever matched as raw text.
     if (unknown := unknown_id(spec)) is not None:
         table[unknown] = None
     return table

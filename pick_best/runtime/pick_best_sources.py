@@ -3,8 +3,9 @@
 import os
 from typing import Any, Union
 
+import transformers
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer, PreTrainedTokenizerBase, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 Source = Union[str, "os.PathLike[str]", PreTrainedTokenizerBase, Tokenizer]  # noqa: UP007
 
@@ -39,7 +40,7 @@ def _load_by_name(name: str, options: dict[str, Any]) -> PreTrainedTokenizerBase
     if not os.path.isdir(name) and (name.startswith((".", "~")) or os.path.isabs(name)):
         raise ValueError(f"The folder {name!r} does not exist; check the path, or pass a Hub id.")
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name, **{"trust_remote_code": False, **options})
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **{"trust_remote_code": False, **options})
     except Exception as error:  # `tokenizers` raises a bare Exception for a damaged file.
         if getattr(error, "names_its_fix", False):
             raise
@@ -49,6 +50,6 @@ def _load_by_name(name: str, options: dict[str, Any]) -> PreTrainedTokenizerBase
             "read, or a folder with a whole saved tokenizer."
         ) from error
     # Given a model's config.json and no vocabulary, transformers builds a tokenizer of special tokens alone.
-    if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+    if not is_composite(tokenizer) and len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
         raise ValueError(f"{name!r} holds no vocabulary; save a tokenizer there, or name another source.")
     return tokenizer

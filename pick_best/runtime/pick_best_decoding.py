@@ -1,0 +1,95 @@
+"""Ids back to text."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import groupby, repeat
+from operator import itemgetter
+from typing import Any
+
+from .pick_best_blueprint import dumps, shell
+from .pick_best_ids import Vocabulary
+from .pick_best_pieces import Spec, family, steps
+
+
+class Decoder:
+    """Takes any ids: of several members, with half a character, or standing for nothing, which are skipped."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._starts = vocabulary, vocabulary.space.starts
+        specs = [blueprint.spec for blueprint in vocabulary.space.blueprints]
+        kinds = [_kind(spec) for spec in specs]
+        self._decoders = [shell(decoder=spec["decoder"]).decoder for spec in specs]
+        self._first_of_kind = [kinds.index(kind) for kind in kinds]
+        self.verbatim = [kind == "verbatim" for kind in kinds]
+        """Whether each member's decoder gives back just the bytes of its tokens."""
+        self.strips = [not self._decode_run(index, [_spaced(spec)]).startswith(" ") for index, spec in enumerate(specs)]
+        """Whether each member's decoder takes a dummy prefix off the start of a text."""
+        self._by_bytes = vocabulary.space.shared or all(self.verbatim)
+
+    def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
+        if self._by_bytes:
+            return self.to_bytes(ids, skip_special).decode(errors="replace")
+        skipped = self._vocabulary.special_ids if skip_special else ()
+        pieces, owners = self._vocabulary.pieces, self.owners
+        # Members with equal decoders share a run, so that the space between their words is kept.
+        runs = groupby(filter(owners.__contains__, ids), owners.__getitem__)
+        return "".join(self._decode_run(owner, [pieces[i] for i in run if i not in skipped]) for owner, run in runs)
+
+    def decode_names(self, names: list[str]) -> str:
+        """A name that is in no vocabulary is taken for a piece of the primary's."""
+        ids, pieces = map(self._vocabulary.id_of, names), self._vocabulary.pieces
+        owned = [(0, name) if i is None else (self.owners[i], pieces[i]) for name, i in zip(names, ids, strict=True)]
+        return "".join(self._decode_run(owner, [piece for _, piece in run]) for owner, run in groupby(owned, itemgetter(0)))
+
+    def to_bytes(self, ids: Iterable[int], skip_special: bool = False) -> bytes:
+        table = self._ordinary if skip_special else self.table
+        data = b"".join(map(table.get, ids, repeat(b"")))
+        return data.removeprefix(b" ") if self.strips[0] else data
+
+    @cached_property
+    def table(self) -> dict[int, bytes]:
+        """What each id adds to a text that has begun."""
+        vocabulary = self._vocabulary
+        # WordPiece sets off every word with a space, a special token too.
+        gap = " " if family(vocabulary.own) == "WordPiece" else ""
+        table = {
+            index: (gap + piece).encode() if data is None else data
+            for index, (data, piece) in enumerate(zip(vocabulary.bytes, vocabulary.pieces, strict=True))
+            if piece is not None
+        }
+        # Llama's normalizer makes the added token `x` match, and so stand for, the text " x".
+        if any(step["type"] == "Prepend" for step in steps(vocabulary.own["normalizer"])):
+            for token in vocabulary.added:
+                if token["normalized"]:
+                    table[vocabulary.composite_id(token["id"])] = f" {token['content']}".encode()
+        return table
+
+    @cached_property
+    def _ordinary(self) -> dict[int, bytes]:
+        return self.table | dict.fromkeys(self._vocabulary.special_ids, b"")
+
+    @cached_property
+    def owners(self) -> dict[int, int]:
+        """For each id, the first member that has the same decoder as the id's own."""
+        ends, pieces = [*self._starts[1:], self._vocabulary.size], self._vocabulary.pieces
+        owners = zip([*self._first_of_kind, 0], self._starts, ends, strict=True)
+        return {i: owner for owner, start, end in owners for i in range(start, end) if pieces[i] is not None}
+
+    def _decode_run(self, member: int, pieces: Sequence[Any]) -> str:
+        decoder = self._decoders[member]
+        if not pieces:
+            return ""
+        return " ".join(pieces) if decoder is None else decoder.decode(pieces)
+
+
+def _kind(spec: Spec) -> str:
+    plain = [step["type"] for step in steps(spec["decoder"])] == ["ByteLevel"]
+    return "verbatim" if plain and not spec["model"].get("end_of_word_suffix") else dumps(spec["decoder"])
+
+
+def _spaced(spec: Spec) -> str:
+    """How a member writes the token that stands for " a"."""
+    if family(spec) == "byte-level BPE":
+        return "Ġa"
+    markers = (step["replacement"] for step in steps(spec["pre_tokenizer"]) if step["type"] == "Metaspace")
+    return "a" if family(spec) == "WordPiece" else next(markers, "▁") + "a"

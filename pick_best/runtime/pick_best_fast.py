@@ -1,0 +1,167 @@
+"""Run a member on fastokens, for the pipelines and texts where that provably changes no id.
+
+The same proof shows that the tokens spell the text byte for byte, after any dummy prefix. So a text that
+takes this path needs no decoding to check it, and its offsets follow from the lengths of its tokens.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .pick_best_blueprint import Blueprint
+from .pick_best_pieces import Spec, from_byte_level, steps, unknown_id
+from .pick_best_ragged import Array, Ragged
+
+try:
+    import fastokens
+except ImportError:
+    fastokens = None  # type: ignore[assignment]
+
+_LLAMA_NORMALIZER = [
+    {"type": "Prepend", "prepend": "▁"},
+    {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+]
+# The two libraries use different regex engines. These are the constructs that both read alike.
+_ESCAPE = r"\\[sSrnt]|\\p\{[LMNPSZ][a-z]?\}|\\[^0-9A-Za-z]"
+_PORTABLE = re.compile(
+    rf"(?:{_ESCAPE}|\[(?:{_ESCAPE}|&(?!&)|[^\\\[\]&])+\]|\(\?(?:i?:|[!=])|\((?!\?)|\{{\d+,\d+\}}(?![+?])"
+    r"|[^\\\[\](.^${])*"
+)
+# A space to one of those engines and not to the other.
+_VOWEL_SEPARATOR = "\u180e"
+
+
+class Plan(NamedTuple):
+    """What the member does to a text before it looks for tokens."""
+
+    nfc: bool
+    prefix: Literal["never", "if missing", "always"]
+    space: str
+    pre_tokenizer: Spec | None
+
+
+def plan(spec: Spec) -> Plan | None:
+    """None unless the member is a BPE whose every step is known to keep every byte."""
+    model = spec["model"]
+    if model["type"] != "BPE" or model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
+        return None
+    normalizers, splitters = list(steps(spec["normalizer"])), list(steps(spec["pre_tokenizer"]))
+    if normalizers == _LLAMA_NORMALIZER and not splitters:
+        return Plan(False, "always", "▁", None)
+    if not splitters or any(step["type"] != "NFC" for step in normalizers):
+        return None
+    nfc, (*cuts, last) = bool(normalizers), splitters
+    if last["type"] == "Metaspace" and not cuts and not last["split"]:
+        return Plan(nfc, "never" if last["prepend_scheme"] == "never" else "if missing", last["replacement"], None)
+    if last["type"] != "ByteLevel" or not all(map(_only_cuts, cuts)):
+        return None
+    if not last["add_prefix_space"]:
+        return Plan(nfc, "never", " ", spec["pre_tokenizer"])
+    return None if cuts else Plan(nfc, "if missing", " ", {**last, "add_prefix_space": False})
+
+
+def _only_cuts(step: Spec) -> bool:
+    if step["type"] != "Split":
+        return step["type"] == "Digits"
+    pattern = step["pattern"].get("Regex")
+    return step["behavior"] == "Isolated" and not step["invert"] and bool(pattern and _PORTABLE.fullmatch(pattern))
+
+
+class FastEngine:
+    def __init__(self, blueprint: Blueprint, spec: Spec, how: Plan, doubtful: Array) -> None:
+        self.plan = how
+        # Without its conditions a token is found wherever its text is, and then marks that text as doubtful.
+        bare = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
+        added = [{**token, **bare} for token in spec["added_tokens"]]
+        edit = {"normalizer": None, "decoder": None, "pre_tokenizer": how.pre_tokenizer, "added_tokens": added}
+        self._engine = fastokens.Tokenizer.from_json_str(blueprint.to_json({**spec, **edit}))
+        self._doubtful = doubtful if doubtful.any() else None
+        has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
+        self._forbidden = _VOWEL_SEPARATOR if has_own_regex else how.space.strip()
+
+    @staticmethod
+    def start(blueprint: Blueprint, spec: Spec, size: int, split_special: bool) -> "FastEngine | None":
+        how = plan(spec)
+        if fastokens is None or how is None:
+            return None
+        added = spec["added_tokens"]
+        if how.nfc and not all(is_nfc(token["content"]) for token in added):
+            return None
+        if how.space != " " and any(" " in token["content"] for token in added):
+            return None
+        doubtful = np.zeros(size, bool)
+        doubtful[_doubtful_ids(spec, how, split_special)] = True
+        try:
+            return FastEngine(blueprint, spec, how, doubtful)
+        except ValueError:  # A pipeline that this version of fastokens does not take.
+            return None
+
+    def encode(self, texts: list[str], known_nfc: bool) -> tuple[Ragged, list[int]]:
+        """The ids of each text, and the texts whose rows are void because `tokenizers` has to encode them."""
+        nfc, prefix, space, _ = self.plan
+        refused: set[int] = set()
+        if nfc and not known_nfc:
+            refused.update(index for index, text in enumerate(texts) if not is_nfc(text))
+        if forbidden := self._forbidden:
+            refused.update(index for index, text in enumerate(texts) if forbidden in text)
+        if refused:
+            texts = ["" if index in refused else text for index, text in enumerate(texts)]
+        if prefix != "never":
+            texts = [" " + text if self.prefixes(text) else text for text in texts]
+        if space != " ":
+            texts = [text.replace(" ", space) for text in texts]
+        tokens = self._encode(texts, 0, refused)
+        if self._doubtful is not None and (found := self._doubtful.take(tokens.values)).any():
+            refused.update((tokens.bounds.searchsorted(found.nonzero()[0], "right") - 1).tolist())
+        return tokens, sorted(refused)
+
+    def prefixes(self, text: str) -> bool:
+        prefix = self.plan.prefix
+        return bool(text) and (prefix == "always" or (prefix == "if missing" and text[0] != " "))
+
+    def _encode(self, texts: Sequence[str], first: int, refused: set[int]) -> Ragged:
+        try:
+            ids, bounds = self._engine.encode_batch_flat(texts)
+        except UnicodeEncodeError:
+            raise
+        except ValueError:  # Some text has a byte that the vocabulary lacks: halve the batch to find it.
+            if len(texts) == 1:
+                refused.add(first)
+                return Ragged.of([[]])
+            half = len(texts) // 2
+            return Ragged.stack(
+                [self._encode(texts[:half], first, refused), self._encode(texts[half:], first + half, refused)]
+            )
+        return Ragged(np.frombuffer(ids, "<u4"), np.frombuffer(bounds, "<i8"))
+
+
+def is_nfc(text: str) -> bool:
+    return unicodedata.is_normalized("NFC", text)
+
+
+def _doubtful_ids(spec: Spec, how: Plan, split_special: bool) -> list[int]:
+    """Ids whose presence means that the two libraries may differ, or that a byte was not kept."""
+    added, vocab = spec["added_tokens"], spec["model"]["vocab"]
+    # `tokenizers` looks for these first, whereas fastokens looks for all added tokens at once.
+    early = [token["content"] for token in added if not token["normalized"]]
+    beginnings = {text[:size] for text in early for size in range(1, len(text) + 1)}
+
+    def overlaps(text: str) -> bool:
+        return any(text[start:] in beginnings for start in range(len(text))) or any(e in text for e in early)
+
+    def doubtful(token: Spec) -> bool:
+        text = token["content"]
+        return (
+            how.prefix != "never"
+            or how.space != " "
+            or any(token[flag] for flag in ("lstrip", "rstrip", "single_word"))
+            or (token["special"] and split_special)
+            or (token["normalized"] and overlaps(text))
+            or (text in vocab and from_byte_level(text) != text.encode())
+        )
+
+    unknown = unknown_id(spec)
+    return [token["id"] for token in added if doubtful(token)] + ([] if unknown is None else [unknown])

@@ -1,0 +1,194 @@
+"""One member at work: texts in; flat ids and, on request, offsets out."""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from .pick_best_blueprint import Blueprint, shell
+from .pick_best_fast import FastEngine
+from .pick_best_pieces import Spec, unknown_id
+from .pick_best_ragged import Array, Ragged, bounds_of
+
+
+class Reading(NamedTuple):
+    """A member's encoding of some texts, in its own ids."""
+
+    tokens: Ragged
+    unproved: list[int]
+    """The texts that its tokens are not known to spell exactly."""
+    offsets: Callable[[], Array]
+    """Each token's first and past-the-last character in its text."""
+    typed: Callable[[], dict[int, str]]
+    """By position, the tokens that `tokenizers` shows as they were typed rather than by their names."""
+
+
+class Member:
+    """`table` gives the bytes of each id in `spec`, which is the blueprint's own or an edit of it."""
+
+    def __init__(self, blueprint: Blueprint, spec: Spec, table: list[bytes | None], split_special: bool) -> None:
+        self._blueprint, self._split_special = blueprint, split_special
+        self.spec = {**spec, "post_processor": None}
+        self.bytes = [*table, None]  # The last id is for `marking_losses`.
+
+    @cached_property
+    def engine(self) -> Tokenizer:
+        engine = Tokenizer.from_str(self._blueprint.to_json(self.spec))
+        engine.encode_special_tokens = self._split_special
+        return engine
+
+    @cached_property
+    def fast(self) -> FastEngine | None:
+        return FastEngine.start(self._blueprint, self.spec, len(self.bytes), self._split_special)
+
+    @cached_property
+    def normalize(self) -> Callable[[str], str]:
+        normalizer = shell(normalizer=self.spec["normalizer"]).normalizer
+        return str if normalizer is None else normalizer.normalize_str
+
+    @cached_property
+    def spelled(self) -> Ragged:
+        """The bytes of each id."""
+        pieces = [piece or b"" for piece in self.bytes]
+        return Ragged(np.frombuffer(b"".join(pieces), np.uint8), bounds_of(list(map(len, pieces))))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return self.spelled.lengths
+
+    @cached_property
+    def first_byte(self) -> Array:
+        padded = np.append(self.spelled.values, np.uint8(0))
+        return padded[self.spelled.bounds[:-1]] * (self.sizes > 0)
+
+    @cached_property
+    def unknown(self) -> Array:
+        """Whether an id stands for no text."""
+        return np.array([piece is None for piece in self.bytes])
+
+    @cached_property
+    def inside_character(self) -> Array:
+        """Whether an id begins with a UTF-8 continuation byte."""
+        return self.first_byte & 0xC0 == 0x80
+
+    @cached_property
+    def characters(self) -> Array:
+        """How many characters begin in each id."""
+        counts = Ragged(self.spelled.values & 0xC0 != 0x80, self.spelled.bounds).sums()
+        for token in self.spec["added_tokens"]:
+            if token["special"]:
+                counts[token["id"]] = len(token["content"])
+        return counts
+
+    def read(self, texts: list[str], known_nfc: bool = False) -> Reading:
+        fast, prefixed = self.fast, []
+        if fast is None:
+            refused = list(range(len(texts)))
+        else:
+            tokens, refused = fast.encode(texts, known_nfc)
+            if fast.plan.prefix != "never":
+                prefixed = [index for index, text in enumerate(texts) if fast.prefixes(text)]
+        encodings = self.engine.encode_batch([texts[i] for i in refused], add_special_tokens=False) if refused else []
+        if len(refused) == len(texts):
+            tokens = Ragged.of([encoding.ids for encoding in encodings])
+        elif refused:
+            rows = np.arange(len(texts))
+            rows[refused] = len(texts) + np.arange(len(refused))
+            tokens = Ragged.stack([tokens, Ragged.of([encoding.ids for encoding in encodings])]).take(rows)
+        return Reading(
+            tokens,
+            sorted({*refused, *prefixed}) if prefixed else refused,
+            once(lambda: self._offsets(tokens, prefixed, refused, encodings)),
+            lambda: self._typed(tokens, refused, encodings),
+        )
+
+    def _typed(self, tokens: Ragged, refused: list[int], encodings: list[Encoding]) -> dict[int, str]:
+        added = {token["id"] for token in self.spec["added_tokens"]}
+        return {
+            at: name
+            for index, encoding in zip(refused, encodings, strict=True)
+            for at, (token, name) in enumerate(zip(encoding.ids, encoding.tokens, strict=True), tokens.bounds[index])
+            if token in added or self.bytes[token] is None
+        }
+
+    def _offsets(self, tokens: Ragged, prefixed: list[int], refused: list[int], encodings: list[Encoding]) -> Array:
+        if len(refused) == len(tokens.lengths):
+            return _offsets_of(encodings)
+        passed, lengths = bounds_of(self.characters.take(tokens.values)), tokens.lengths
+        origin = passed[tokens.bounds[:-1]]
+        origin[prefixed] += 1
+        origin = origin.repeat(lengths)
+        offsets = np.empty((len(tokens.values), 2), np.int64)
+        # A dummy prefix has the offsets of the first character.
+        np.maximum(passed[:-1] - origin - self.inside_character.take(tokens.values), 0, out=offsets[:, 0])
+        np.maximum(passed[1:] - origin, 1, out=offsets[:, 1])
+        if refused:
+            slow = np.zeros(len(lengths), bool)
+            slow[refused] = True
+            offsets[slow.repeat(lengths)] = _offsets_of(encodings)
+        return offsets
+
+
+def once(compute: Callable[[], Array]) -> Callable[[], Array]:
+    """Like `functools.cache`, which takes longer to set up than a sentence takes to encode."""
+    result: list[Array] = []
+
+    def cached() -> Array:
+        if not result:
+            result.append(compute())
+        return result[0]
+
+    return cached
+
+
+def _offsets_of(encodings: list[Encoding]) -> Array:
+    pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
+    return np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
+
+
+def without_control_tokens(spec: Spec) -> Spec:
+    """The same member and ids, except that a `<s>` in a text is read as the characters that it is made of."""
+    special = {token["id"] for token in spec["added_tokens"] if token["special"]}
+    ordinary = [token for token in spec["added_tokens"] if not token["special"]]
+    model = _holding_added_tokens(spec, special)
+    if model["type"] == "Unigram":  # Unigram finds a special piece in the text even if it is no added token.
+        model["vocab"] = [[_unmatchable(i), p[1]] if i in special else p for i, p in enumerate(model["vocab"])]
+    return {**spec, "model": model, "added_tokens": ordinary}
+
+
+def marking_losses(spec: Spec, size: int) -> Spec:
+    """Give a member with no unknown token one, with id `size`, so that it cannot drop text unseen.
+
+    SmolLM2 has no token for the byte 0x04, for instance, and `tokenizers` just skips that byte.
+    """
+    if unknown_id(spec) is not None:
+        return spec
+    model, name = _holding_added_tokens(spec, set()), _unmatchable(size)
+    if model["type"] == "Unigram":
+        model.update(vocab=[*model["vocab"], [name, _lowest_score(model)]], unk_id=size)
+    else:
+        model.update(vocab={**model["vocab"], name: size}, unk_token=name)
+    return {**spec, "model": model}
+
+
+def _holding_added_tokens(spec: Spec, hidden: set[int]) -> Spec:
+    """The model with an entry for each added token; `tokenizers` renumbers those that have none."""
+    model = spec["model"]
+    names = {t["id"]: _unmatchable(t["id"]) if t["id"] in hidden else t["content"] for t in spec["added_tokens"]}
+    if model["type"] == "Unigram":
+        lowest = _lowest_score(model)
+        extra = [[name, lowest] for index, name in names.items() if index >= len(model["vocab"])]
+        return {**model, "vocab": model["vocab"] + extra}
+    taken = set(model["vocab"].values())
+    return {**model, "vocab": model["vocab"] | {name: i for i, name in names.items() if i not in taken}}
+
+
+def _lowest_score(model: Spec) -> float:
+    return min(score for _, score in model["vocab"])
+
+
+def _unmatchable(index: int) -> str:
+    return f"\U0010ffff \U0010fffe{index}\uffff"

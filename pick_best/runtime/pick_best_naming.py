@@ -1,0 +1,111 @@
+"""The vocabulary and decoding half of transformers' interface."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tokenizers import AddedToken, Tokenizer
+from transformers import PreTrainedTokenizerFast
+
+from .pick_best_composition import Composition
+
+
+class Naming(PreTrainedTokenizerFast):
+    _composition: Composition
+
+    @property
+    def _tokenizer(self) -> Tokenizer:
+        return self._composition.backend
+
+    def __len__(self) -> int:
+        return self._composition.vocabulary.size
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def vocab_size(self) -> int:
+        """The ids of all members, without tokens added later."""
+        members = self._composition.members
+        return self._composition.space.starts[-1] if members[1:] else len(members[0].spec["model"]["vocab"])
+
+    def get_vocab(self) -> dict[str, int]:
+        vocabulary = self._composition.vocabulary
+        return vocabulary.space.by_name | vocabulary.added_ids
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, AddedToken]:
+        return self._composition.added_tokens()
+
+    _added_tokens_decoder = added_tokens_decoder
+
+    def _add_tokens(self, new_tokens: list[str | AddedToken], special_tokens: bool = False) -> int:
+        return self._composition.add_tokens(list(new_tokens), special_tokens)
+
+    def _convert_token_to_id_with_added_voc(self, token: str) -> int | None:
+        id_of = self._composition.vocabulary.id_of
+        index = id_of(token)
+        return id_of(self.unk_token) if index is None and self.unk_token is not None else index
+
+    def _convert_id_to_token(self, index: int) -> str | None:
+        return self._composition.vocabulary.name_of(int(index))
+
+    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        name_of = self._composition.vocabulary.name_of
+        if not isinstance(ids, Iterable):
+            return name_of(int(ids))
+        skipped = set(self.all_special_ids) if skip_special_tokens else ()
+        return [name_of(index) for index in map(int, ids) if index not in skipped]
+
+    def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        vocabulary, decoder = self._composition.vocabulary, self._composition.decoder
+        ids = [index for index in map(vocabulary.id_of, tokens) if index is not None]
+        if len(ids) < len(tokens):  # Such as unknown text, which Unigram's `tokenize` shows as it was typed.
+            return decoder.decode_names(tokens)
+        text = decoder.decode(ids)
+        return _Broken.of(text, decoder.to_bytes(ids)) if "\ufffd" in text else text
+
+    def _decode(
+        self,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> str:
+        if isinstance(token_ids, dict):
+            token_ids = token_ids["input_ids"]
+        text = self._composition.decoder.decode([token_ids] if isinstance(token_ids, int) else token_ids, skip_special_tokens)
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        # transformers 4 has no such setting, and cleans up after BPE as well.
+        for_bpe = getattr(self, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", True)
+        if clean_up_tokenization_spaces and (for_bpe or self._composition.vocabulary.own["model"]["type"] != "BPE"):
+            return self.clean_up_tokenization(text)
+        return text
+
+
+class _Broken(str):
+    """Text that holds part of a character. Its tail encodes to the bytes that the tokens really spell.
+
+    `stop_strings` learns what a token spells from `convert_tokens_to_string(...)[start:].encode()`. With a
+    plain string it would never stop at a character that the model writes in several tokens.
+    """
+
+    data = b""
+    is_tail = False
+
+    @staticmethod
+    def of(text: str, data: bytes, is_tail: bool = False) -> "_Broken":
+        broken = _Broken(text)
+        broken.data, broken.is_tail = data, is_tail
+        return broken
+
+    def __getitem__(self, key: Any) -> str:
+        text = str(self)
+        if isinstance(key, slice) and key.start and key.stop is key.step is None:
+            head = text[: key.start].encode()
+            if self.data.startswith(head):
+                return _Broken.of(text[key], self.data[len(head) :], True)
+        return text[key]
+
+    def encode(self, encoding: str = "utf-8", errors: str = "strict") -> bytes:
+        return self.data if self.is_tail and encoding == "utf-8" else super().encode(encoding, errors)

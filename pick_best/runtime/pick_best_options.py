@@ -1,0 +1,79 @@
+"""Sort out the constructor's arguments, which come from a user or from a saved config."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Any
+
+from .pick_best_blueprint import NAMED_TOKENS, SETTINGS
+from .pick_best_bundle import NOTICE, read_bundle
+from .pick_best_compose import FETCHING_OPTIONS, PIPELINE_OPTIONS, compose, load_members, warn_of_idle_members
+from .pick_best_composition import Composition, check_rule
+from .pick_best_sources import Source
+
+_TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
+_KNOWN = {
+    *SETTINGS,
+    *NAMED_TOKENS,
+    *_TOKEN_LISTS,
+    *FETCHING_OPTIONS,
+    *PIPELINE_OPTIONS,
+    *("add_bos_token", "add_eos_token", "fidelity", "granularity", "use_fast"),
+}
+_OF_THE_CONFIG = ("added_tokens_decoder", "auto_map", "bundle_file", "fast_tokenizer_files", "tokenizer_file", "vocab_file")
+
+
+def resolve(
+    sources: Sequence[Source] | None, granularity: str | None, fidelity: str | None, options: dict[str, Any]
+) -> tuple[Composition, dict[str, Any]]:
+    """The composition, and the settings for transformers' base class."""
+    check_rule(granularity, fidelity)
+    is_loading = "bundle_file" in options  # `from_pretrained` also passes on options that were meant for others.
+    if not is_loading:
+        _refuse_unknown(options)
+    settings = {key: value for key, value in options.items() if key not in {*_OF_THE_CONFIG, *FETCHING_OPTIONS}}
+    saved_side = settings.pop("pick_best_truncation_side", "right")
+    if settings.get("truncation_side") == NOTICE:
+        settings["truncation_side"] = saved_side
+
+    if is_loading and sources is None:
+        if fixed := PIPELINE_OPTIONS & options.keys():
+            raise ValueError(f"{min(fixed)} cannot change a saved composite's members; compose them again with it.")
+        saved = read_bundle(options["bundle_file"], str(options.get("name_or_path")))
+        rule = (granularity or saved.granularity, fidelity or saved.fidelity)
+        composition = Composition(saved.members, *rule, saved.added, saved.processor.spec)
+        wanted = options.get("add_prefix_space", False)
+        if wanted != saved.members[0].settings.get("add_prefix_space", False):
+            composition = _with_prefix_space(composition, wanted)
+        return composition, settings
+
+    loading = FETCHING_OPTIONS | PIPELINE_OPTIONS | {"add_prefix_space"}
+    members = load_members(() if sources is None else sources, {k: v for k, v in options.items() if k in loading})
+    inherited = dict(members[0].settings)
+    if is_loading:
+        # A config that only lists Hub ids is from a model that was trained under these rules.
+        rule = (granularity or "text", fidelity or "any")
+        composition = Composition(members, *rule, members[0].spec["added_tokens"], None)
+        inherited.setdefault("pad_token", inherited.get("eos_token"))
+    else:
+        composition = compose(members, granularity, fidelity or "strict")
+    if options.get("add_prefix_space") is not None:
+        composition = _with_prefix_space(composition, options["add_prefix_space"])
+    warn_of_idle_members(composition)
+    if isinstance(settings.get("extra_special_tokens"), list | tuple):
+        settings["additional_special_tokens"] = settings.pop("extra_special_tokens")
+    return composition, inherited | settings
+
+
+def _with_prefix_space(composition: Composition, wanted: bool) -> Composition:
+    members = tuple(member.with_prefix_space(wanted) for member in composition.members)
+    template = composition.processor.spec
+    if template == composition.members[0].spec["post_processor"]:
+        template = members[0].spec["post_processor"]
+    return Composition(members, composition.granularity, composition.fidelity, composition.added, template)
+
+
+def _refuse_unknown(options: dict[str, Any]) -> None:
+    for key in options.keys() - _KNOWN:
+        close = difflib.get_close_matches(key, _KNOWN, n=1)
+        fix = f"did you mean {close[0]!r}?" if close else f"the options are {', '.join(sorted(_KNOWN))}."
+        raise TypeError(f"PickBestTokenizer has no option {key!r}; {fix}")

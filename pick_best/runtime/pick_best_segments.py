@@ -1,0 +1,80 @@
+"""Cut the composite's special and added tokens out of texts, so that members compete only for the rest.
+
+The primary reads each text whole and its own matches are the cuts. That keeps every rule of
+`tokenizers` (stripped spaces, whole words, normalized tokens, dummy prefixes) without restating any.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .pick_best_member import Member, Reading, once
+from .pick_best_ragged import Array, Ragged
+
+
+class Segments(NamedTuple):
+    """Texts in pieces. A piece that is one cut-out token has the empty text, and stays the primary's."""
+
+    texts: list[str]
+    primary: Reading
+    bounds: Array
+    """Text `i` is made of the segments from `bounds[i]` up to `bounds[i + 1]`."""
+    origins: Array
+    """Where each segment starts in its text."""
+
+
+def cut_out(texts: list[str], primary: Member, is_cut: Array, known_nfc: bool) -> Segments:
+    whole = primary.read(texts, known_nfc)
+    ids, token_bounds = whole.tokens
+    found = is_cut.take(ids).nonzero()[0]
+    if not len(found):
+        return Segments(texts, whole, np.arange(len(texts) + 1), np.zeros(len(texts), np.int64))
+
+    offsets, unproved = whole.offsets(), set(whole.unproved)
+    contents = {token["id"]: token["content"] for token in primary.spec["added_tokens"]}
+    cuts = list(zip(found.tolist(), ids[found].tolist(), offsets[found].tolist(), strict=True))
+    segments: list[tuple[str, int, int]] = []  # Its text, its origin, its first token.
+    bounds, still_unproved = [0], []
+    for index, (low, high) in enumerate(pairwise(found.searchsorted(token_bounds).tolist())):
+        text, position, token = texts[index], 0, int(token_bounds[index])
+        for at, token_id, (start, end) in cuts[low:high]:
+            # The model emits some of these ids too, such as the unknown token's. Those are no cuts.
+            if index not in unproved or _matches(primary, text[start:end], contents[token_id]):
+                segments += [(text[position:start], position, token), ("", start, at)]
+                position, token = max(position, end), at + 1
+        segments.append((text[position:], position, token))
+        if index in unproved:
+            still_unproved += range(bounds[-1], len(segments))
+        bounds.append(len(segments))
+
+    parts, origins, firsts = zip(*segments, strict=True)
+    tokens, starts = Ragged(ids, np.array([*firsts, len(ids)])), np.array(origins)
+    relative = once(lambda: offsets - starts.repeat(tokens.lengths)[:, None])
+    return Segments(list(parts), Reading(tokens, still_unproved, relative, whole.typed), np.array(bounds), starts)
+
+
+def _matches(primary: Member, text: str, content: str) -> bool:
+    return content in text or primary.normalize(text.strip()) == primary.normalize(content.strip())
+
+
+def with_dummy_prefix(segments: Segments, primary: Member) -> Segments:
+    """Let every member see the space that the primary puts before a segment, since decoding will strip it."""
+    tokens, table = segments.primary.tokens, primary.bytes
+    texts, shift = list(segments.texts), np.zeros(len(segments.texts), np.int64)
+    spaces_tokens = primary.spec["decoder"] is not None and primary.spec["decoder"]["type"] == "WordPiece"
+    last = set((segments.bounds[1:] - 1).tolist())
+    for index in segments.primary.unproved:
+        text = texts[index]
+        spaces = len(text) - len(text.lstrip(" ")) + 1
+        head = b"".join(table[token] or b"?" for token in tokens.row(index)[:spaces].tolist())
+        if spaces_tokens and index not in last and text != " ":  # The cut token after it brings this space.
+            text = text.removesuffix(" ")
+        shift[index] = bool(text) and head.startswith(b" " * spaces)
+        texts[index] = " " + text if shift[index] else text
+
+    def shifted() -> Array:
+        return segments.primary.offsets() + shift.repeat(tokens.lengths)[:, None]
+
+    reading = segments.primary._replace(offsets=once(shifted))
+    return Segments(texts, reading, segments.bounds, segments.origins - shift)

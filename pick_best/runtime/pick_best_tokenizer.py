@@ -1,0 +1,199 @@
+"""A tokenizer that holds several tokenizers and keeps the shortest faithful encoding.
+
+This file and its `pick_best_*` siblings are saved with each composite. They need numpy, tokenizers and
+transformers, and run several times faster if fastokens is installed.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tokenizers import AddedToken, processors
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
+
+from .pick_best_blueprint import settings_of
+from .pick_best_bundle import BUNDLE_FILE, serialize, write_folder
+from .pick_best_calling import Calling
+from .pick_best_explanation import Explanation, explain
+from .pick_best_folder import staged
+from .pick_best_naming import Naming
+from .pick_best_options import resolve
+from .pick_best_picker import Batch
+from .pick_best_ragged import Array
+from .pick_best_rows import InputError
+from .pick_best_sources import Source
+
+if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files that this one names.
+    from .pick_best_alignment import Page  # noqa: F401
+    from .pick_best_backend import Owner  # noqa: F401
+    from .pick_best_compose import compose  # noqa: F401
+    from .pick_best_composition import Composition  # noqa: F401
+    from .pick_best_decoding import Decoder  # noqa: F401
+    from .pick_best_fast import Plan  # noqa: F401
+    from .pick_best_ids import IdSpace  # noqa: F401
+    from .pick_best_layout import Slot  # noqa: F401
+    from .pick_best_member import Member  # noqa: F401
+    from .pick_best_pieces import Spec  # noqa: F401
+    from .pick_best_segments import Segments  # noqa: F401
+    from .pick_best_spans import Spans  # noqa: F401
+    from .pick_best_trace import Trace  # noqa: F401
+    from .pick_best_wholes import Tally  # noqa: F401
+
+
+class PickBestTokenizer(Calling, Naming):
+    """Encode with whichever of several tokenizers needs the fewest tokens and loses no text.
+
+    >>> tok = PickBestTokenizer(["openai-community/gpt2", "FacebookAI/xlm-roberta-base"])
+    >>> tok.tokenize("Hello दुनिया")
+    ['Hello', '[1]▁दुनिया']
+
+    Args:
+        tokenizers: The members, as Hub ids, folders or loaded tokenizers. The first is the primary: its ids,
+            special tokens, template and settings become the composite's.
+        granularity: "span" picks for each stretch between boundaries that all members share, and "text" for
+            the whole text. The default is "text" if the primary is an encoder's, and otherwise "span".
+        fidelity: "strict", the default, never loses more than the primary does. With "text" granularity,
+            "normalized" accepts each member's own normalization, and "any" goes by length alone.
+        kwargs: Settings such as `pad_token`, and loading options such as `add_prefix_space`.
+    """
+
+    vocab_files_names = {"bundle_file": BUNDLE_FILE}  # noqa: RUF012
+    slow_tokenizer_class = None
+
+    def __init__(
+        self,
+        tokenizers: Sequence[Source] | None = None,
+        *,
+        granularity: str | None = None,
+        fidelity: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self._composition, settings = resolve(tokenizers, granularity, fidelity, kwargs)
+        ends = {key: settings.pop(key) for key in ("add_bos_token", "add_eos_token") if key in settings}
+        self.add_prefix_space = settings.get("add_prefix_space", False)
+        # The class in between would only set up a backend, and this one's is built when first needed.
+        PreTrainedTokenizerBase.__init__(self, **settings)
+        present = {token["content"] for token in self._composition.added}
+        given = {str(token): token for token in settings.values() if isinstance(token, AddedToken)}
+        self.add_tokens([given.get(name, name) for name in self.all_special_tokens if name not in present], True)
+        for key, wanted in ends.items():
+            setattr(self, key, wanted)
+
+    @property
+    def granularity(self) -> str:
+        return self._composition.granularity
+
+    @property
+    def fidelity(self) -> str:
+        return self._composition.fidelity
+
+    @property
+    def tokenizers(self) -> list[PreTrainedTokenizerFast]:
+        """The members. They are copies: changing one does not change the composite."""
+        return list(self._composition.tokenizers)
+
+    @property
+    def tokenizers_offsets(self) -> list[int]:
+        """The first id that each member brought. Under "text" granularity, add it to the member's own ids."""
+        return self._composition.space.starts[:-1]
+
+    def id_ranges(self) -> list[tuple[str, range]]:
+        """Each member's name and the ids that it brought. Tokens added later come after all of them."""
+        starts = self._composition.space.starts
+        return [(m.name, range(starts[i], starts[i + 1])) for i, m in enumerate(self._composition.members)]
+
+    def token_bytes(self) -> list[bytes | None]:
+        """The bytes that each id stands for; None for special and unknown tokens."""
+        return list(self._composition.vocabulary.bytes)
+
+    def fingerprint(self) -> str:
+        """A SHA-256 of all that decides the ids. Saving, loading and use do not change it."""
+        return hashlib.sha256(serialize(self._composition) + bytes([self.split_special_tokens])).hexdigest()
+
+    def encode_flat(
+        self, texts: Iterable[str], *, add_special_tokens: bool = True, member: int | None = None
+    ) -> tuple[Array, Array]:
+        """`(ids, offsets)` as uint32 and int64 arrays; text `i` has `ids[offsets[i]:offsets[i + 1]]`."""
+        batch = [texts] if isinstance(texts, str) else list(texts)
+        if not all(isinstance(text, str) for text in batch):
+            wrong = next(text for text in batch if not isinstance(text, str))
+            raise InputError(f"Cannot encode {wrong!r:.80}; encode_flat takes a list of strings.")
+        ids, offsets = self._composition.picker(member, self.split_special_tokens).encode(Batch(batch))
+        before, after = self._ends(add_special_tokens)
+        if before or after:
+            places = np.stack([offsets[:-1]] * len(before) + [offsets[1:]] * len(after), axis=1)
+            ids = np.insert(ids, places.ravel(), np.tile(before + after, len(batch)))
+            offsets = offsets + (len(before) + len(after)) * np.arange(len(offsets))
+        return ids, offsets
+
+    def explain(self, text: str) -> Explanation:
+        """Each member's count, where it qualified, and who won what. The template's tokens are left out."""
+        if not isinstance(text, str):
+            raise InputError(f"Cannot explain {text!r:.80}; pass one string.")
+        return explain(self._composition.picker(None, self.split_special_tokens), text)
+
+    def _ends(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
+        template = self._composition.processor.templates[1, add_special_tokens]
+        ids, middle = [slot.id for slot in template], [slot.sequence for slot in template].index(0)
+        return ids[:middle], ids[middle + 1 :]
+
+    @property
+    def add_bos_token(self) -> bool:
+        return self._ends(True)[0][:1] == [self.bos_token_id]
+
+    @add_bos_token.setter
+    def add_bos_token(self, wanted: bool) -> None:
+        self._set_ends(wanted, self.add_eos_token)
+
+    @property
+    def add_eos_token(self) -> bool:
+        return self._ends(True)[1][-1:] == [self.eos_token_id]
+
+    @add_eos_token.setter
+    def add_eos_token(self, wanted: bool) -> None:
+        self._set_ends(self.add_bos_token, wanted)
+
+    def _set_ends(self, bos: bool, eos: bool) -> None:
+        bos, eos = bos and self.bos_token is not None, eos and self.eos_token is not None
+        if (bos, eos) != (self.add_bos_token, self.add_eos_token):
+            single = [self.bos_token] * bos + ["$A"] + [self.eos_token] * eos
+            pair = single + [f"{'$B' if part == '$A' else part}:1" for part in single]
+            tokens = [(name, self.convert_tokens_to_ids(name)) for name in dict.fromkeys(single) if name != "$A"]
+            self._tokenizer.post_processor = processors.TemplateProcessing(single, pair, tokens)
+
+    def save_pretrained(
+        self,
+        save_directory: "str | os.PathLike[str]",
+        legacy_format: bool | None = None,
+        filename_prefix: str | None = None,
+        push_to_hub: bool = False,
+        **kwargs: Any,
+    ) -> tuple[str, ...]:
+        """Write a folder that loads on its own. It replaces an older tokenizer there, and nothing else."""
+        if filename_prefix or legacy_format:
+            raise ValueError("A composite has one format and fixed file names; drop legacy_format and filename_prefix.")
+        as_files = kwargs.pop("save_jinja_files", True)
+        settings = settings_of(self)
+        if processor_class := getattr(self, "_processor_class", None):
+            settings["processor_class"] = processor_class
+        with staged(save_directory) as stage:
+            settings, _ = self.save_chat_templates(stage, settings, None, as_files)
+            write_folder(stage, self._composition, settings)
+            files = sorted(path.relative_to(stage) for path in stage.rglob("*") if path.is_file())
+        if push_to_hub:
+            self.push_to_hub(kwargs.pop("repo_id", Path(save_directory).name), **kwargs)
+        return tuple(os.path.join(save_directory, file) for file in files)
+
+    @classmethod
+    def convert_to_native_format(cls, **kwargs: Any) -> dict[str, Any]:
+        """Stock classes read their vocabulary here, from whatever files of an older tokenizer they find."""
+        return kwargs
+
+    def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(
+            "A composite has no one vocabulary to retrain; make a member with `pick_best.train(tok.tokenizers[0], "
+            "corpus, vocab_size=...)` or `pick-best train`, and compose it."
+        )

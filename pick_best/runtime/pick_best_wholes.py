@@ -1,0 +1,109 @@
+"""Text granularity: one member encodes all of a unit, which is a text or a list of words."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .pick_best_member import Member, Reading
+from .pick_best_ragged import Array, Ragged
+from .pick_best_segments import Segments
+from .pick_best_spans import rank
+
+_LAST = np.iinfo(np.int64).max
+
+
+@dataclass
+class Tally:
+    """What is known of each member (rows) on each unit (columns). Faithfulness is found out on demand."""
+
+    texts: list[str]
+    units: Array
+    """Unit `u` is made of the texts from `units[u]` up to `units[u + 1]`."""
+    segments: Segments
+    members: list[Member]
+    readings: list[Reading]
+    fidelity: str
+    words: bool
+    verbatim: list[bool]
+    decode: Callable[[int, int], str]
+    """What a text decodes to when a member encodes it."""
+
+    def __post_init__(self) -> None:
+        self.bounds = self.segments.bounds[self.units]
+        edges = np.array([reading.tokens.bounds for reading in self.readings]).take(self.bounds, axis=1)
+        self.counts = edges[:, 1:] - edges[:, :-1]
+        if len(self.segments.texts) > len(self.texts):
+            cut_out = np.array([not text for text in self.segments.texts])
+            self.counts[1:] += Ragged(self.readings[0].tokens.lengths * cut_out, self.bounds).sums()
+
+    def winners(self, abandoned: Array | None = None) -> Array:
+        counts = self.counts if abandoned is None else np.where(abandoned, _LAST >> 32, self.counts)
+        if self.fidelity == "any" or (all(self.verbatim) and not any(r.unproved for r in self.readings)):
+            return self._break_ties(counts)
+        lost = self.lost()
+        qualified, unjudged = lost == 0, self._unjudged(lost)
+        while True:
+            scores = rank(counts, qualified, lost)
+            leading = unjudged & (scores == scores.min(axis=0))
+            if not leading.any():
+                return self._break_ties(scores)
+            self._judge(leading, qualified, lost)
+            unjudged &= ~leading
+
+    def qualified(self) -> Array:
+        if self.fidelity == "any":
+            return np.ones(self.counts.shape, bool)
+        lost = self.lost()
+        qualified = lost == 0
+        self._judge(self._unjudged(lost), qualified, lost)
+        return qualified
+
+    def lost(self) -> Array:
+        """Characters lost to unknown tokens."""
+        lost = np.zeros(self.counts.shape, np.int64)
+        for row, member, reading in zip(lost, self.members, self.readings, strict=True):
+            tokens = reading.tokens
+            if reading.unproved and (unknown := member.unknown.take(tokens.values)).any():
+                unknown &= np.array([bool(text) for text in self.segments.texts]).repeat(tokens.lengths)
+                sizes = np.maximum(np.diff(reading.offsets())[:, 0], 1)
+                row[:] = Ragged(unknown * sizes, tokens.bounds[self.bounds]).sums()
+        return lost
+
+    def _unjudged(self, lost: Array) -> Array:
+        """Where only decoding can tell whether a member is faithful."""
+        doubt = np.zeros(lost.shape, bool)
+        if self.fidelity == "strict":
+            for row, reading in zip(doubt, self.readings, strict=True):
+                row[self.bounds.searchsorted(reading.unproved, "right") - 1] = True
+            doubt[~np.array(self.verbatim)] = True
+            # Around a cut-out token, the primary may swallow or add a space.
+            doubt[1:] |= doubt[0] & (np.diff(self.bounds) > np.diff(self.units))
+            doubt[0] = False
+        return doubt & (lost == 0)
+
+    def _judge(self, asked: Array, qualified: Array, lost: Array) -> None:
+        for member, unit in zip(*(axis.tolist() for axis in asked.nonzero()), strict=True):
+            texts = range(self.units[unit], self.units[unit + 1])
+            qualified[member, unit] = all(self._is_faithful(member, text, not lost[0, unit]) for text in texts)
+
+    def _is_faithful(self, member: int, text: int, primary_qualifies: bool) -> bool:
+        decoded, original = self._decoded(member, text), self.texts[text]
+        if decoded == (original.removeprefix(" ") if self.words else original):
+            return True
+        return primary_qualifies and decoded == self._decoded(0, text)
+
+    def _decoded(self, member: int, text: int) -> str:
+        decoded = self.decode(member, text)
+        return decoded.removeprefix(" ") if self.words else decoded
+
+    def _break_ties(self, scores: Array) -> Array:
+        """By a checksum of the text: no member is favoured, and every process agrees."""
+        tied = scores == scores.min(axis=0)
+        winners = tied.argmax(axis=0)
+        for unit in (tied.sum(axis=0) > 1).nonzero()[0].tolist():
+            text = " ".join(self.texts[self.units[unit] : self.units[unit + 1]])
+            candidates = tied[:, unit].nonzero()[0]
+            winners[unit] = candidates[zlib.crc32(text.encode()) % len(candidates)]
+        return winners
