@@ -1,3 +1,173 @@
+"""The commands that make and inspect ordinary tokenizers."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from .console import Force, Output, check_output, out, table, visible
+from .corpus_options import Column, Corpora
+
+if TYPE_CHECKING:
+    from ..vocabulary.grown import GrownTokenizer
+
 app = typer.Typer()
+
+Base = Annotated[str, typer.Argument(help="A Hub id, a folder or a SentencePiece .model file.")]
+MaxLength = Annotated[int, typer.Option(help="The longest new token, in characters.")]
+Marks = Annotated[
+    bool, typer.Option(help="Change the split pattern if it cuts the new words at combining marks.")
+]
+
+
+@app.command()
+def extend(
+    base: Base,
+    corpus: Corpora,
+    new_tokens: Annotated[int, typer.Option(help="How many tokens to learn.")],
+    output: Output,
+    column: Column = None,
+    max_token_length: MaxLength = 32,
+    symbols: Annotated[
+        Path | None, typer.Option(help="A file of symbols to keep whole: one on each line, or a JSON list.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(help="A corpus whose ids must not change. May be repeated.")
+    ] = None,
+    marks: Marks = True,
+    force: Force = False,
+) -> None:
+    """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
+    check_output(output, force)
+    from ..vocabulary.extend import extend
+
+    tokenizer = extend(
+        base,
+        corpus,
+        new_tokens=new_tokens,
+        column=column,
+        max_token_length=max_token_length,
+        symbols=symbols or (),
+        keep=keep or None,
+        marks=marks,
+    )
+    _save(tokenizer, output)
+
+
+@app.command()
+def merge(
+    base: Annotated[str, typer.Argument(help="The tokenizer whose ids stay, or a composite to flatten.")],
+    output: Output,
+    donors: Annotated[list[str] | None, typer.Argument(help="The tokenizers to take tokens from.")] = None,
+    new_tokens: Annotated[int | None, typer.Option(help="Add at most this many tokens.")] = None,
+    marks: Marks = True,
+    force: Force = False,
+) -> None:
+    """Fold other tokenizers' tokens into a base, with no corpus."""
+    check_output(output, force)
+    from ..vocabulary.merge import merge
+
+    _save(merge(base, *donors or (), new_tokens=new_tokens, marks=marks), output, from_corpus=False)
+
+
+@app.command()
+def train(
+    template: Base,
+    corpus: Corpora,
+    vocab_size: Annotated[int, typer.Option(help="The size of the new vocabulary.")],
+    output: Output,
+    column: Column = None,
+    max_token_length: MaxLength = 32,
+    marks: Marks = True,
+    force: Force = False,
+) -> None:
+    """Train a new tokenizer in a template's style."""
+    check_output(output, force)
+    from ..vocabulary.train import train
+
+    tokenizer = train(
+        template, corpus, vocab_size=vocab_size, column=column, max_token_length=max_token_length, marks=marks
+    )
+    _save(tokenizer, output, grown=False)
+
+
+@app.command()
+def overlap(
+    tokenizers: Annotated[list[str], typer.Argument(help="Hub ids or folders.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A folder for the counts and the joint mapping.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Count the tokens that vocabularies share, by spelling and by bytes."""
+    if output:
+        check_output(output, force)
+    from ..vocabulary.joint import joint_vocabulary
+
+    joint = joint_vocabulary(tokenizers)
+    names = list(joint.vocab_length)
+    sizes, pairs = (
+        table("Tokenizer", "Tokens"),
+        table("Tokenizer", "With", "Same spelling", "Same bytes", text_columns=2),
+    )
+    for index, a in enumerate(names):
+        sizes.add_row(visible(a), f"{joint.vocab_length[a]:,}")
+        for b in names[index + 1 :]:
+            pairs.add_row(
+                visible(a), visible(b), f"{joint.common_tokens[a][b]:,}", f"{joint.common_bytes[a][b]:,}"
+            )
+    out.print(sizes, *([pairs] if pairs.rows else []))
+    _say(f"The joint vocabulary has {len(joint.token2id):,} spellings.")
+    if output:
+        joint.save(output)
+        _say(f"Wrote {output}.")
+
+
+@app.command()
+def verify(
+    tokenizer: Annotated[str, typer.Argument(help="The tokenizer to check.")],
+    base: Annotated[
+        str | None, typer.Option(help="What it grew from. Without this, only dead tokens are looked for.")
+    ] = None,
+    corpus: Annotated[list[str] | None, typer.Option(help="More text to check on. May be repeated.")] = None,
+    column: Column = None,
+    show: Annotated[int, typer.Option(min=0, help="How many offenders to list for each promise.")] = 10,
+) -> None:
+    """Look for moved ids, dead tokens, longer text and lost text. Exits with 1 if there are any."""
+    from ..vocabulary.verify import verify
+
+    verdict = verify(tokenizer, base, corpus=corpus or None, column=column)
+    for check in verdict.checks.values():
+        if check.failed:
+            _say(f"FAILED  {check.promise}: {check.failed:,} of {check.checked:,} break this.")
+        else:
+            _say(f"ok      {check.promise} ({check.checked:,} checked).")
+        for offender in check.offenders[:show]:
+            _say(f"          {offender}")
+    if not verdict.ok:
+        raise typer.Exit(1)
+
+
+def _save(tokenizer: "GrownTokenizer", output: Path, *, grown: bool = True, from_corpus: bool = True) -> None:
+    tokenizer.save_pretrained(output)
+    summary = tokenizer.summary
+    before, after = summary.size_before, summary.size_after
+    _say(
+        f"Added {after - before:,} tokens: {before:,} to {after:,}."
+        if grown
+        else f"Trained {after:,} tokens."
+    )
+    if gain := summary.gain:
+        change = gain.tokens_after / max(gain.tokens_before, 1) - 1
+        _say(
+            f"Held-out documents ({gain.documents:,}): {gain.tokens_before:,} tokens before, "
+            f"{gain.tokens_after:,} now ({change:+.1%})."
+        )
+    elif from_corpus:
+        _say("The gain was not measured: no document could be held out from training.")
+    for line in (*summary.notes, f"Wrote {output}."):
+        _say(line)
+
+
+def _say(line: str) -> None:
+    out.print(visible(line), soft_wrap=True)

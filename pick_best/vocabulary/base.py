@@ -1,0 +1,87 @@
+"""Load the tokenizer that a tool starts from, and finish one that has grown."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from transformers import PreTrainedTokenizerFast
+
+from ..runtime.pick_best_pieces import Spec, family, steps
+from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from . import spm
+from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer, from_spec
+from .spec import fold_added_tokens, spec_of
+
+MARKS_NOTE = (
+    "The split pattern now keeps combining marks inside words; text without marks is split as before. "
+    "llama.cpp may not know the new pattern; --no-marks (marks=False) keeps the old one."
+)
+
+
+def load(source: Source) -> PreTrainedTokenizerFast:
+    """As `load_tokenizer`, and a bare SentencePiece `.model` file too."""
+    if not (
+        isinstance(source, str | os.PathLike) and Path(source).suffix == ".model" and Path(source).is_file()
+    ):
+        return load_tokenizer(source)
+    spec, special_tokens = spm.read_model(Path(source))
+    inputs = ["input_ids", "attention_mask"]
+    tokenizer = from_spec(spec, name_or_path=os.fspath(source), model_input_names=inputs, **special_tokens)
+    tokenizer.sentencepiece_model = Path(source).read_bytes()
+    return tokenizer
+
+
+def name_of(tokenizer: PreTrainedTokenizerFast) -> str:
+    return tokenizer.name_or_path or type(tokenizer).__name__
+
+
+def members_of(tokenizer: PreTrainedTokenizerFast) -> list[PreTrainedTokenizerFast]:
+    return list(tokenizer.tokenizers) if is_composite(tokenizer) else [tokenizer]
+
+
+def editable_spec(tokenizer: PreTrainedTokenizerFast, tool: str, *, wordpiece: bool = False) -> Spec:
+    """The spec with its added tokens folded in, or a refusal that names what `tool` cannot handle."""
+    name = name_of(tokenizer)
+    if is_composite(tokenizer):
+        raise ValueError(
+            f"{name!r} is a composite, and {tool} needs an ordinary tokenizer; pass one of its members, "
+            "or flatten it first with `pick-best merge`."
+        )
+    spec = spec_of(tokenizer)
+    if kind := _unsupported(spec, wordpiece):
+        raise ValueError(
+            f"{name!r} is a {kind} tokenizer, which {tool} cannot handle; use a byte-level BPE, SentencePiece "
+            "BPE or Unigram one, or compose it with another by `pick-best build`."
+        )
+    fold_added_tokens(spec)
+    return spec
+
+
+def finish(
+    spec: Spec, base: PreTrainedTokenizerFast, pieces: Sequence[str], symbols: Sequence[str] = ()
+) -> GrownTokenizer:
+    """The tokenizer of a spec that `pieces` were appended to, with the base's `.model` grown in step."""
+    model = None if family(spec) == "byte-level BPE" else spm.model_of(members_of(base)[0])
+    if model and spec["model"]["type"] == "BPE":
+        spm.add_implied_merges(spec, pieces)
+    own = list(dict.fromkeys([*base.init_kwargs.get(SYMBOLS_KEY, ()), *symbols]))
+    tokenizer = build_tokenizer(spec, base, **({SYMBOLS_KEY: own} if own else {}))
+    tokenizer.sentencepiece_model = model and spm.grown_model(model, spec, symbols)
+    return tokenizer
+
+
+def _unsupported(spec: Spec, wordpiece: bool) -> str | None:
+    model, kind = spec["model"], family(spec)
+    if model["type"] not in ("BPE", "Unigram"):
+        return None if wordpiece and model["type"] == "WordPiece" else model["type"]
+    if model.get("end_of_word_suffix") or model.get("continuing_subword_prefix"):
+        return "BPE with word-boundary affixes"
+    splitting = [step["type"] for step in steps(spec["pre_tokenizer"])]
+    if kind == "byte-level BPE":
+        return (
+            None
+            if model["type"] == "BPE" and "ByteLevel" in splitting
+            else f"non-standard byte-level {model['type']}"
+        )
+    marks_spaces = "Metaspace" in splitting or any(s.get("content") == "▁" for s in steps(spec["normalizer"]))
+    return None if marks_spaces else f"{model['type']} without a space marker"

@@ -1,0 +1,71 @@
+"""How much several vocabularies have in common, and their union."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+
+from ..runtime.pick_best_folder import staged
+from ..runtime.pick_best_pieces import spellings, token_bytes
+from ..runtime.pick_best_sources import Source, is_composite
+from .base import load, members_of, name_of
+from .progress import tracked
+from .spec import spec_of
+
+Pairwise = dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True)
+class JointVocabulary:
+    vocab_length: dict[str, int]
+    """Each tokenizer's size, by its name."""
+    common_tokens: Pairwise
+    """`common_tokens[a][b]` counts the tokens that both spell alike."""
+    common_bytes: Pairwise
+    """The same for tokens that stand for the same bytes, as `Ġthe` and `▁the` do."""
+    token2id: dict[str, int]
+    """Every spelling, numbered in the order first seen."""
+
+    @property
+    def id2token(self) -> dict[int, str]:
+        return dict(enumerate(self.token2id))
+
+    def save(self, directory: str | os.PathLike[str]) -> None:
+        info = {key: getattr(self, key) for key in ("vocab_length", "common_tokens", "common_bytes")}
+        files = {"vocab_info": info, "token2id": self.token2id, "id2token": self.id2token}
+        with staged(directory) as stage:
+            for name, content in files.items():
+                text = json.dumps(content, ensure_ascii=False, indent=2)
+                (stage / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+
+
+def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
+    """Compare the vocabularies of `tokenizers`. A composite stands for its members."""
+    single = isinstance(tokenizers, str | os.PathLike) or hasattr(tokenizers, "get_vocab")
+    spelled: dict[str, dict[str, None]] = {}
+    meant: dict[str, set[bytes]] = {}
+    for source in tracked([tokenizers] if single else list(tokenizers), "Reading vocabularies"):
+        tokenizer = load(source)
+        for index, member in enumerate(members_of(tokenizer)):
+            name = name_of(tokenizer) + (f"[{index}]" if is_composite(tokenizer) else "")
+            if name in spelled:
+                name += f" ({len(spelled) + 1})"
+            spec = spec_of(member)
+            spelled[name] = dict.fromkeys(token for token in spellings(spec) if token is not None)
+            meant[name] = set(filter(None, token_bytes(spec)))
+    if not spelled:
+        raise ValueError("There are no vocabularies to compare; pass one tokenizer or more.")
+    union = dict.fromkeys(token for tokens in spelled.values() for token in tokens)
+    return JointVocabulary(
+        vocab_length={name: len(tokens) for name, tokens in spelled.items()},
+        common_tokens=_shared({name: set(tokens) for name, tokens in spelled.items()}),
+        common_bytes=_shared(meant),
+        token2id={token: index for index, token in enumerate(union)},
+    )
+
+
+def _shared(sets: Mapping[str, Set[object]]) -> Pairwise:
+    table: Pairwise = {}
+    for a in sets:
+        table[a] = {b: table[b][a] if b in table else len(sets[a] & sets[b]) for b in sets}
+    return table

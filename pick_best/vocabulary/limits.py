@@ -1,0 +1,76 @@
+"""What a new token may not be: too long, plain ASCII, or a change to text whose ids must stay."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ..runtime.pick_best_pieces import Spec
+from .spec import backend_of
+from .words import batches
+
+MAX_TOKEN_LENGTH = 32
+
+
+@dataclass
+class Kept:
+    """A text corpus whose ids must not change, reduced to what could change them."""
+
+    pairs: set[tuple[int, int]] = field(default_factory=set)
+    words: str = ""
+    """Its distinct words in the model's spelling, end to end. Unigram may re-cut any part of a word."""
+    needs_base_pattern: bool = False
+
+
+@dataclass
+class Limits:
+    max_length: int = MAX_TOKEN_LENGTH
+    keep_ascii: bool = False
+    kept: Kept = field(default_factory=Kept)
+
+    def __post_init__(self) -> None:
+        if self.max_length < 1:
+            raise ValueError(f"The longest token must have 1 character or more, not {self.max_length}.")
+
+    def allow(self, data: bytes) -> bool:
+        if self.keep_ascii and data.isascii():
+            return False
+        return len(data) <= self.max_length or len(data.decode(errors="replace")) <= self.max_length
+
+
+def read_kept(spec: Spec, with_marks: Spec | None, texts: Iterable[str], symbols: Collection[str]) -> Kept:
+    """`with_marks` is the spec with a changed pattern, if that is being considered."""
+    base = backend_of(**{**spec, "post_processor": None})
+    changed = with_marks and backend_of(**{**with_marks, "post_processor": None})
+    kept, words = Kept(), set[str]()
+    for batch in batches(texts, 200_000):
+        rows = [encoding.ids for encoding in base.encode_batch_fast(batch)]
+        kept.pairs.update(pair for row in rows for pair in pairwise(row))
+        if changed and not kept.needs_base_pattern:
+            kept.needs_base_pattern = rows != [encoding.ids for encoding in changed.encode_batch_fast(batch)]
+        normalized = "\n".join(map(base.normalizer.normalize_str, batch) if base.normalizer else batch)
+        plain = normalized.replace("▁", " ")
+        if clash := next((s for s in symbols if s in plain or any(s in text for text in batch)), None):
+            raise ValueError(
+                f"The symbol {clash!r} occurs in the corpus whose ids must not change; "
+                "remove it from the symbols or from that corpus."
+            )
+        words.update(plain.replace("\n", " \n ").split(" "))
+    kept.words = "".join(f"▁{word}" for word in words)
+    return kept
+
+
+def mostly_not_ascii(words: Mapping[str, int]) -> bool:
+    """Whether most characters of these counted words, spaces aside, are outside ASCII."""
+    balance = 0
+    for word, count in words.items():
+        letters = word.lstrip(" ▁")
+        balance += count * (len(letters) - 2 * len(letters.encode("ascii", "ignore")))
+    return balance > 0
+
+
+def nearly_none_ascii(tokens: Collection[bytes]) -> bool:
+    """Whether new tokens are so seldom ASCII that they must come from text that is mostly not.
+
+    `verify` sees no training text and goes by this, so the tools honour it too.
+    """
+    return 10 * sum(map(bytes.isascii, tokens)) < len(tokens)

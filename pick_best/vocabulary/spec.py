@@ -1,0 +1,103 @@
+"""Read and edit a parsed `tokenizer.json`."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerFast
+
+from ..runtime.pick_best_pieces import Spec, family, from_byte_level, spellings, steps, to_byte_level
+
+
+def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:
+    """A copy to edit, without the padding and truncation that the tokenizer's last call left behind."""
+    return {**json.loads(tokenizer.backend_tokenizer.to_str()), "padding": None, "truncation": None}
+
+
+def backend_of(**parts: Any) -> Tokenizer:
+    """A tokenizer that has only the given parts of a spec, such as `model` or `normalizer`."""
+    return Tokenizer.from_str(json.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}, **parts}))
+
+
+def is_byte_level(spec: Spec) -> bool:
+    return family(spec) == "byte-level BPE"
+
+
+def space_marker(spec: Spec) -> str:
+    """What a SentencePiece-style vocabulary writes for a space."""
+    return next((s["replacement"] for s in steps(spec["pre_tokenizer"]) if s["type"] == "Metaspace"), "▁")
+
+
+class Spelling:
+    """Converts between a BPE or Unigram vocabulary's pieces and the bytes that they stand for."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._marker = None if is_byte_level(spec) else space_marker(spec)
+
+    def read(self, piece: str) -> bytes:
+        return from_byte_level(piece) if self._marker is None else piece.replace(self._marker, " ").encode()
+
+    def write(self, data: bytes) -> str:
+        return to_byte_level(data) if self._marker is None else data.decode().replace(" ", self._marker)
+
+
+def split_on(pattern: str) -> Spec:
+    """A pre-tokenizer step that makes each match a word."""
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def set_pre_tokenizer(spec: Spec, sequence: Iterable[Spec]) -> None:
+    spec["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": list(sequence)}
+
+
+def fold_added_tokens(spec: Spec) -> None:
+    """Write the added tokens into the model, since growing it renumbers those that sit above it."""
+    vocab = spec["model"]["vocab"]
+    if isinstance(vocab, dict):
+        for token in spec["added_tokens"]:
+            vocab.setdefault(token["content"], token["id"])
+    elif above := spellings(spec)[len(vocab) :]:
+        lowest = min(score for _, score in vocab)
+        vocab.extend([piece, lowest] for piece in above)
+
+
+def append_pieces(spec: Spec, pieces: Iterable[str], scores: Iterable[float] | None = None) -> None:
+    """Give new pieces the next ids; added tokens must be folded in first. Unigram needs `scores`."""
+    vocab = spec["model"]["vocab"]
+    if isinstance(vocab, dict):
+        first = max(vocab.values(), default=-1) + 1
+        vocab.update((piece, index) for index, piece in enumerate(pieces, first))
+    else:
+        vocab.extend([piece, score] for piece, score in zip(pieces, scores or (), strict=True))
+
+
+def piece_ids(spec: Spec) -> dict[str, int]:
+    """The model's pieces with their ids. For BPE and WordPiece this is the spec's own dict."""
+    vocab = spec["model"]["vocab"]
+    return vocab if isinstance(vocab, dict) else {piece: index for index, (piece, _) in enumerate(vocab)}
+
+
+def replace_vocabulary(spec: Spec, pieces: list[str]) -> None:
+    """Make `pieces` the vocabulary, in that order, and renumber all that refers to an id.
+
+    They must include the added tokens and the unknown token. Merges that lose a piece are dropped.
+    """
+    model, ids = spec["model"], {piece: index for index, piece in enumerate(pieces)}
+    if model["type"] == "Unigram":
+        if model["unk_id"] is not None:
+            model["unk_id"] = ids[model["vocab"][model["unk_id"]][0]]
+        scores = dict(model["vocab"])
+        lowest = min(scores.values())
+        model["vocab"] = [[piece, scores.get(piece, lowest)] for piece in pieces]
+    else:
+        model["vocab"] = ids
+    if "merges" in model:
+        model["merges"] = [[a, b] for a, b in model["merges"] if a in ids and b in ids and a + b in ids]
+    for token in spec["added_tokens"]:
+        token["id"] = ids[token["content"]]
+    for step in steps(spec["post_processor"]):
+        for entry in step.get("special_tokens", {}).values():
+            entry["ids"] = [ids[token] for token in entry["tokens"]]
+        for role in step.keys() & {"cls", "sep"}:
+            step[role][1] = ids[step[role][0]]

@@ -1,0 +1,63 @@
+"""What a vocabulary tool did, and the documents held out from training to measure it."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from transformers import PreTrainedTokenizerFast
+
+_EVERY = 50
+_HELD_CHARACTERS = 32_000
+
+
+@dataclass(frozen=True)
+class Gain:
+    documents: int
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass
+class Summary:
+    size_before: int
+    size_after: int
+    gain: Gain | None = None
+    """On held-out documents; None without a corpus, or with too few documents to spare one."""
+    notes: list[str] = field(default_factory=list)
+
+
+class HeldOut:
+    """Passes a corpus on to training, except for every 50th document, up to 32,000 characters in all."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._texts = texts
+        self.documents: list[str] = []
+
+    def __iter__(self) -> Iterator[str]:
+        room = _HELD_CHARACTERS
+        for number, text in enumerate(self._texts, 1):
+            if number % _EVERY == 0 and 0 < len(text) <= room:
+                self.documents.append(text)
+                room -= len(text)
+            else:
+                yield text
+
+    def gain(self, before: PreTrainedTokenizerFast, after: PreTrainedTokenizerFast) -> Gain | None:
+        if not self.documents:
+            return None
+        return Gain(len(self.documents), self._tokens(before), self._tokens(after))
+
+    def _tokens(self, tokenizer: PreTrainedTokenizerFast) -> int:
+        backend = tokenizer.backend_tokenizer
+        if backend.truncation or backend.padding:  # Left by the user's last call, and not ours to reset.
+            backend = type(backend).from_str(backend.to_str())
+            backend.no_truncation()
+            backend.no_padding()
+        return sum(map(len, backend.encode_batch_fast(self.documents, add_special_tokens=False)))
+
+
+def warn_if_short(found: int, wanted: int | None, source: str) -> None:
+    if wanted is not None and found < wanted:
+        warnings.warn(
+            f"Only {found:,} of the {wanted:,} tokens asked for were found: {source}.", stacklevel=3
+        )

@@ -1,0 +1,64 @@
+"""Train a new tokenizer in a template's style."""
+
+from ..corpus.reader import Corpus, read_texts
+from ..runtime.pick_best_pieces import Spec, spellings, steps, to_byte_level, unknown_id
+from ..runtime.pick_best_sources import Source
+from .base import MARKS_NOTE, editable_spec, load
+from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
+from .learn import grow
+from .limits import MAX_TOKEN_LENGTH, Limits
+from .spec import Spelling, is_byte_level, replace_vocabulary
+from .study import study
+from .summary import HeldOut, Summary, warn_if_short
+
+
+def train(
+    template: Source,
+    corpus: Corpus,
+    *,
+    vocab_size: int,
+    column: str | None = None,
+    max_token_length: int = MAX_TOKEN_LENGTH,
+    marks: bool = True,
+) -> GrownTokenizer:
+    """A tokenizer of `vocab_size` tokens learned from `corpus`, that shares no ids with `template`.
+
+    It has the template's family, normalization, splitting, added tokens and settings.
+    """
+    limits, texts = Limits(max_token_length), HeldOut(read_texts(corpus, column=column))
+    original = load(template)
+    spec = editable_spec(original, "train", wordpiece=True)
+    symbols = original.init_kwargs.get(SYMBOLS_KEY, ())
+    required = _required_pieces(spec, symbols)
+    if vocab_size <= len(required):
+        raise ValueError(
+            f"A vocabulary of {vocab_size:,} leaves no room to learn: the template's added tokens and bytes "
+            f"take {len(required):,}. Pass a larger --vocab-size."
+        )
+    replace_vocabulary(spec, required)
+    words, changed_pattern = study(spec, texts, marks=marks, whole=symbols)
+    pieces = grow(spec, words, vocab_size - len(required), limits)
+    warn_if_short(len(required) + len(pieces), vocab_size, "the corpus is too small for more")
+
+    tokenizer = build_tokenizer(spec, original)
+    notes = [MARKS_NOTE] if changed_pattern else []
+    tokenizer.summary = Summary(len(original), len(tokenizer), texts.gain(original, tokenizer), notes)
+    return tokenizer
+
+
+def _required_pieces(spec: Spec, symbols: list[str]) -> list[str]:
+    """What the pipeline refers to, and the bytes that let it spell any text."""
+    pieces = [token["content"] for token in spec["added_tokens"]]
+    if (unknown := unknown_id(spec)) is not None:
+        pieces.append(spellings(spec)[unknown])
+    for step in steps(spec["post_processor"]):
+        pieces += [token for entry in step.get("special_tokens", {}).values() for token in entry["tokens"]]
+        pieces += [step[role][0] for role in ("cls", "sep") if role in step]
+    if is_byte_level(spec):
+        pieces += sorted(to_byte_level(bytes(range(256))))
+    elif spec["model"].get("byte_fallback"):
+        # Fallback would spell the space marker's own bytes, and an ASCII byte piece can never merge.
+        pieces += [f"<0x{byte:02X}>" for byte in range(256)]
+        pieces += Spelling(spec).write(bytes(range(32, 127)))
+    pieces += [Spelling(spec).write(symbol.encode()) for symbol in symbols if symbol not in pieces]
+    return list(dict.fromkeys(pieces))

@@ -1,0 +1,169 @@
+"""Check a grown tokenizer, whoever made it, against its base."""
+
+import re
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import chain
+
+from transformers import PreTrainedTokenizerFast
+
+from ..corpus.reader import Corpus, read_texts
+from ..runtime.pick_best_pieces import BYTE_PIECE, spellings, token_bytes, unknown_id
+from ..runtime.pick_best_sources import Source, is_composite
+from .base import load, members_of
+from .grown import SYMBOLS_KEY
+from .limits import nearly_none_ascii
+from .marks import MARK
+from .progress import tracked
+from .spec import spec_of
+from .words import batches
+
+_SAMPLES = (
+    "The committee's report, published on 3 March 2021, found that prices had risen by 12.5%.",
+    "She said: \"I don't know where they've gone - and I wouldn't tell you if I did!\"",
+    "def mean(values):\n    if not values:\n\t\treturn None\n    return sum(values) / len(values)\n",
+    "  two spaces,   three,\r\n\r\nand a line that ends in one ",
+    "Où est l'hôtel ? Größe, señor, İstanbul, Ελλάδα, Москва, 東京, 서울, भारत, தமிழ், ไทย, مَرْحَبًا 🙂",
+)
+_MAX_OFFENDERS = 100_000
+_EXCERPT = 200
+
+
+@dataclass
+class Check:
+    promise: str
+    checked: int = 0
+    failed: int = 0
+    offenders: list[str] = field(default_factory=list)
+    """The first 100,000 failures."""
+
+    def record(self, offence: str | None) -> None:
+        self.checked += 1
+        if offence is not None:
+            self.failed += 1
+            if len(self.offenders) < _MAX_OFFENDERS:
+                self.offenders.append(offence)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: dict[str, Check]
+    """By name: "ids", "alive", "length", "ascii" and "round_trip". Those that do not apply are absent."""
+
+    @property
+    def ok(self) -> bool:
+        return not any(check.failed for check in self.checks.values())
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    tokenizer: Source, base: Source | None = None, *, corpus: Corpus | None = None, column: str | None = None
+) -> Verdict:
+    """Check that no id moved, no new token is dead, no text got longer, and no text is lost.
+
+    The texts are a few samples, every token of both vocabularies, and `corpus`. Without a base, the
+    only check is for dead tokens, over the whole vocabulary.
+    """
+    if base is None and corpus is not None:
+        raise ValueError("A corpus is checked against the base's encoding of it; pass --base as well.")
+    texts = () if corpus is None else read_texts(corpus, column=column)
+    new = load(tokenizer)
+    if base is None:
+        return Verdict({"alive": _alive(new, {})})
+    old = load(base)
+    vocab = old.get_vocab()
+    return Verdict({"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts)})
+
+
+def _ids_kept(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
+    check, ids = Check("Every id of the base keeps its token"), new.get_vocab()
+    for token in sorted(old, key=old.__getitem__):
+        fate = f"is now {ids[token]}" if token in ids else "is gone"
+        check.record(None if ids.get(token) == old[token] else f"{token!r} was {old[token]} and {fate}")
+    return check
+
+
+def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
+    check = Check("The model can produce each new token")
+    for member in members_of(new):
+        spec, tokenize = spec_of(member), member.backend_tokenizer.model.tokenize
+        model = spec["model"]
+        if model["type"] not in ("BPE", "Unigram") or model.get("continuing_subword_prefix"):
+            continue  # Such a model looks pieces up, or has none that stands alone.
+        exempt = {unknown_id(spec), *(token["id"] for token in spec["added_tokens"])}
+        suffix = model.get("end_of_word_suffix") or ""
+        for index, piece in enumerate(spellings(spec)):
+            if piece is None or piece in old or index in exempt or BYTE_PIECE.fullmatch(piece):
+                continue
+            if piece.endswith(suffix) and (word := piece.removesuffix(suffix)):
+                parts = [token.value for token in tokenize(word)]
+                check.record(None if parts == [piece] else f"{piece!r} ({index}) comes out as {parts}")
+    return check
+
+
+def _on_texts(
+    new: PreTrainedTokenizerFast, old: PreTrainedTokenizerFast, corpus: Iterable[str]
+) -> dict[str, Check]:
+    old_tokens = dict.fromkeys(_tokens(old))
+    new_tokens = [token for token in dict.fromkeys(_tokens(new)) if token not in old_tokens]
+    # The user's symbols are cut out of any text, for better or worse.
+    symbols = {*new.init_kwargs.get(SYMBOLS_KEY, ()), *new.get_added_vocab()} - set(old.get_added_vocab())
+    has_symbol = re.compile("|".join(map(re.escape, symbols)) or "(?!)").search
+    checks = {"round_trip": Check("Text that round-tripped still does")}
+    by_length = is_composite(new) or type(members_of(old)[0].backend_tokenizer.model).__name__ == "BPE"
+    if by_length:
+        checks["length"] = Check("Text without combining marks gets no longer")
+        learned = [token for token in new_tokens if token.decode(errors="replace") not in symbols]
+        if nearly_none_ascii(learned) and not is_composite(new):
+            checks["ascii"] = Check("The new tokens are for another script, so ASCII text keeps its ids")
+
+    words = (token.decode(errors="ignore") for token in chain(old_tokens, new_tokens))
+    texts = chain(
+        _SAMPLES, filter(None, words), (f"a{symbol}b {symbol} c" for symbol in sorted(symbols)), corpus
+    )
+    new, old, unknown = _callable(new), _callable(old), old.unk_token_id
+    for batch in batches(tracked(texts, "Checking texts"), 200_000):
+        for text, (before, was), (after, now) in zip(
+            batch, _tried(old, batch), _tried(new, batch), strict=True
+        ):
+            quoted = repr(text[:_EXCERPT])
+            if was == text:
+                checks["round_trip"].record(
+                    None if now == text else f"{quoted} decodes as {now[:_EXCERPT]!r}"
+                )
+            # A base that loses text is short for the wrong reason.
+            if not by_length or has_symbol(text) or (was != text and unknown in before):
+                continue
+            if not MARK.search(text):
+                longer = len(after) > len(before)
+                checks["length"].record(
+                    f"{quoted}: {len(before)} tokens, now {len(after)}" if longer else None
+                )
+            if "ascii" in checks and text.isascii():
+                checks["ascii"].record(None if after == before else f"{quoted} has other ids")
+    return checks
+
+
+def _tokens(tokenizer: PreTrainedTokenizerFast) -> Iterator[bytes]:
+    return filter(None, chain.from_iterable(token_bytes(spec_of(member)) for member in members_of(tokenizer)))
+
+
+def _callable(tokenizer: PreTrainedTokenizerFast) -> PreTrainedTokenizerFast:
+    """A call resets the backend's truncation and padding, and the caller's tokenizer must not change."""
+    backend = tokenizer.backend_tokenizer
+    return deepcopy(tokenizer) if backend.truncation or backend.padding else tokenizer
+
+
+def _tried(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> Iterator[tuple[list[int], str]]:
+    """Each text's ids, and what they decode to."""
+    if is_composite(tokenizer):
+        rows = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        return zip(rows, tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False), strict=True)
+    backend = tokenizer.backend_tokenizer
+    backend.no_truncation()
+    backend.no_padding()
+    rows = [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=False)]
+    return zip(rows, backend.decode_batch(rows, skip_special_tokens=False), strict=True)
