@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
-from .formats import read_part, read_rows
-from .records import Columns, Damage, Part, Record
+from .formats import read_part
+from .records import Columns, Damage, Part, Record, read_rows
 from .sources import Location, find_sources
 from .streams import format_of
 

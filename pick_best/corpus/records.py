@@ -1,12 +1,12 @@
 """What every corpus format is read into, and how a row's text and id are found."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 
 class Part(NamedTuple):
-    """The records of a source that start in `start:stop`, which counts uncompressed bytes or Parquet rows."""
+    """The records that start in `start:stop`: uncompressed bytes, Parquet rows or a Hub dataset's files."""
 
     source: str
     start: int = 0
@@ -21,7 +21,7 @@ class Document(NamedTuple):
 
 
 class Damage(NamedTuple):
-    """A record that cannot be read. Without a place, it is all that is left of the part."""
+    """A record that cannot be read. Without a place, it is all that is left of the file."""
 
     source: str
     place: str | None
@@ -93,3 +93,15 @@ def describe(error: Exception) -> str:
         half = error.object[error.start]
         return f"the text holds {half!a}, which is half of a character. Repair or remove the record."
     return str(error)
+
+
+def read_rows(rows: Iterable[Any], source: str, columns: Columns) -> Iterator[Record]:
+    for number, row in enumerate(rows, 1):
+        yield read_row(row, number, source, columns)
+
+
+def read_row(row: Any, number: int, source: str, columns: Columns) -> Record:
+    try:
+        return columns.document(row, number)
+    except ValueError as error:
+        return Damage(source, f"row {number}", describe(error))

@@ -63,19 +63,25 @@ def _corpus_files(folder: str, paths: Iterable[str]) -> list[str]:
     return files
 
 
+def parse_dataset(source: str) -> tuple[str, str | None, str]:
+    """
+    >>> parse_dataset("hf:wikimedia/wikipedia:20231101.nl")
+    ('wikimedia/wikipedia', '20231101.nl', 'train')
+    """
+    name, _, rest = source.removeprefix("hf://datasets/").removeprefix(HUB_PREFIX).partition(":")
+    config, _, split = rest.partition(":")
+    return name, config or None, split or "train"
+
+
 def open_dataset(source: str) -> Any:
-    """The rows of `hf:OWNER/NAME[:CONFIG[:SPLIT]]`, streamed. The split is `train` unless it is named."""
+    """The rows of `hf:OWNER/NAME[:CONFIG[:SPLIT]]`, streamed."""
     try:
         from datasets import load_dataset
     except ImportError as error:
         raise ImportError(f"{source} needs `datasets`: pip install 'pick_best[datasets]'.") from error
-    name, config, split, *_ = [
-        *source.removeprefix("hf://datasets/").removeprefix(HUB_PREFIX).split(":"),
-        "",
-        "",
-    ]
+    name, config, split = parse_dataset(source)
     try:
-        return load_dataset(name, config or None, split=split or "train", streaming=True)
+        return load_dataset(name, config, split=split, streaming=True)
     except (OSError, ValueError) as error:
         raise ValueError(
             f"Cannot open {source} ({' '.join(str(error).split()):.400}). "

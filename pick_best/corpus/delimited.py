@@ -1,0 +1,97 @@
+"""CSV and TSV, as spreadsheets and scripts save them."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from .records import Columns, Damage, Document, Part, Record, describe
+from .streams import Bookmark, Cursor, numbered_lines
+
+# Valid UTF-8 never holds this, so that a file of one column may have commas without quotes.
+_NO_SEPARATOR = "\udfff"
+_SEPARATORS = _NO_SEPARATOR + ",\t;|"
+_TITLE_LINES = 20
+_FIX = "Quote each cell that holds a separator, a quote or a line break, and double its quotes."
+
+
+class _Header(NamedTuple):
+    line: int
+    cells: list[str]
+    dialect: dict[str, Any]
+
+
+def read_csv(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Record]:
+    # A quoted cell may hold line breaks, so only a reader that starts at the top knows where rows begin.
+    fresh = Cursor(_records(part.source, columns), 0)
+    with bookmark.cursor((part.source, columns), part.start, fresh) as cursor:
+        deque(cursor.until(part.start), maxlen=0)
+        yield from cursor.until(part.stop)
+
+
+def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
+    """Each record, after the offset at which it ends."""
+    csv.field_size_limit(2**31 - 1)
+    lines = numbered_lines(path)
+    top = list(islice(lines, _TITLE_LINES))
+    header = _find_header([line.decode("utf-8-sig", "replace") for _, (_, line) in top], columns)
+    if header is None:
+        if len(top) == _TITLE_LINES:
+            raise ValueError(f"its first {_TITLE_LINES} lines are blank. Move the header to the top.")
+        return
+    text_name, id_name = columns.find(header.cells)
+    text_at, id_at = header.cells.index(text_name), id_name and header.cells.index(id_name)
+    width = max(index for index, name in enumerate(header.cells, 1) if name.strip())
+    position, last = 0, header.line
+    undecodable: list[Damage] = []
+
+    def decoded() -> Iterator[str]:
+        nonlocal position, last
+        for position, (last, line) in chain(top[header.line :], lines):  # noqa: B007
+            try:
+                yield line.decode().removeprefix("\ufeff").replace("\r\n", "\n")
+            except UnicodeDecodeError as error:
+                undecodable.append(Damage(path, f"line {last}", describe(error)))
+                yield line.decode(errors="replace")
+
+    rows = csv.reader(decoded(), strict=True, **header.dialect)
+    while True:
+        first = last + 1
+        record: Record
+        try:
+            if (row := next(rows, None)) is None:
+                return
+            if not any(map(str.strip, row)) or (width > 1 and row == header.cells):
+                continue
+            if len(row) < width or any(row[len(header.cells) :]):
+                raise csv.Error(f"the header has {width} cells and this has {len(row)}")
+            record = Document(row[text_at], None if id_at is None else row[id_at] or None, first)
+        except csv.Error as error:
+            place = f"line {first}" if last == first else f"lines {first} to {last}"
+            cause = str(error).replace(f"'{_NO_SEPARATOR}'", "the line's end")
+            record = Damage(path, place, f"broken row ({cause}). {_FIX}")
+        yield position, undecodable[0] if undecodable else record
+        undecodable.clear()
+
+
+def _find_header(top: list[str], columns: Columns) -> _Header | None:
+    """The first line that names the text column. Failing that, the first line, for the error to list."""
+    wanted = (columns.text or "text").strip().casefold()
+    readings = [
+        _split(number, line, separator)
+        for number, line in enumerate(top, 1)
+        if line.strip()
+        for separator in _SEPARATORS
+    ]
+    for header in readings:
+        if any(cell.strip().casefold() == wanted for cell in header.cells):
+            return header
+    return max(readings[: len(_SEPARATORS)], key=lambda header: len(header.cells), default=None)
+
+
+def _split(number: int, line: str, separator: str) -> _Header:
+    # Under "id, text" the space belongs to the separator. Under "id,text" it belongs to the text.
+    padded = 0 < line.count(separator) == line.count(separator + " ")
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": padded}
+    return _Header(number, next(csv.reader([line], **dialect)), dialect)

@@ -1,0 +1,186 @@
+"""The two datatrove steps: one reads a planned corpus, and one tokenizes any documents into Parquet."""
+
+import json
+import os
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from ..runtime.pick_best_tokenizer import PickBestTokenizer
+from .formats import read_part
+from .output import task_file, whole, write_json
+from .records import Columns, Damage, Part
+from .sources import HUB_PREFIX, Location
+from .streams import Bookmark
+
+try:
+    from datatrove.data import Document
+    from datatrove.pipeline.base import PipelineStep
+except ImportError as error:
+    raise ImportError("Tokenizing a corpus needs datatrove: pip install 'pick_best[datatrove]'.") from error
+
+_BATCH_CHARACTERS, _BATCH_DOCUMENTS = 1 << 20, 1 << 14
+_SCHEMA = pa.schema({"id": pa.string(), "input_ids": pa.list_(pa.int32())})
+
+# An executor copies the steps for each task, so what should outlast a task lives in the module.
+_tokenizers: dict[str, Any] = {}
+
+
+@lru_cache(maxsize=1)
+def _bookmark(process: int, inputs: str) -> Bookmark:
+    """An open file serves only the process that opened it, and only while the inputs stay the same."""
+    return Bookmark()
+
+
+def as_composite(source: Source) -> Any:
+    """A composite of one member gives that member's ids, and has `encode_flat`."""
+    tokenizer = load_tokenizer(source)
+    return tokenizer if is_composite(tokenizer) else PickBestTokenizer([tokenizer])
+
+
+def end_of_text(tokenizer: Any, eos: bool | str) -> int | None:
+    if eos is False:
+        return None
+    token = tokenizer.eos_token if eos is True else eos
+    if token is None:
+        raise ValueError("This tokenizer has no end-of-text token; name one of its tokens with --eos-token.")
+    token_id = tokenizer.convert_tokens_to_ids(token)
+    if token_id is None or tokenizer.convert_ids_to_tokens(token_id) != token:
+        raise ValueError(
+            f"{token!r} is not a token of this tokenizer; it has {tokenizer.all_special_tokens[:9]}."
+        )
+    return token_id
+
+
+class ReadPlan(PipelineStep):
+    """Yields the documents of the task's parts, as `folder/plan.json` lists them."""
+
+    type, name = "READER", "pick_best corpus"
+
+    def __init__(self, folder: Path, columns: Columns, skip_damaged: bool) -> None:
+        super().__init__()
+        self.folder, self.columns, self.skip_damaged = folder, columns, skip_damaged
+
+    def run(self, data: object = None, rank: int = 0, world_size: int = 1) -> Iterator[Document]:
+        plan = json.loads((self.folder / "plan.json").read_bytes())
+        if world_size != len(plan["tasks"]):
+            raise ValueError(f"This job has {len(plan['tasks'])} tasks; give the executor tasks=job.tasks.")
+        write_json(task_file(self.folder, "workers", rank), os.getpid())
+        bookmark = _bookmark(os.getpid(), str(plan["inputs"]))
+        with whole(task_file(self.folder, "skipped", rank)) as partial, partial.open("w") as skipped:
+            for part in (Part(*fields) for fields in plan["tasks"][rank]):
+                name = plan["names"][part.source]
+                prefix = f"{name}:{part.start + 1}" if name.startswith(HUB_PREFIX) else name
+                for record in read_part(part, self.columns, bookmark):
+                    if not isinstance(record, Damage):
+                        yield Document(
+                            record.text, f"{prefix}:{record.number}" if record.id is None else record.id
+                        )
+                    elif self.skip_damaged:
+                        entry = record._replace(source=record.source.replace(part.source, name))
+                        print(json.dumps(entry._asdict()), file=skipped)
+                    else:
+                        raise ValueError(f"{record} To go on without it, pass --skip-damaged.")
+
+
+class TokenizeToParquet(PipelineStep):
+    """Writes each task's documents as `folder/data/train-NNNNN.parquet`, with columns `id` and `input_ids`.
+
+    It ends a pipeline, after any of datatrove's readers and filters. Every worker must see `folder`.
+    """
+
+    type, name = "WRITER", "pick_best tokenize"
+
+    def __init__(
+        self,
+        tokenizer: Source,
+        folder: Location,
+        *,
+        eos: bool | str = False,
+        add_special_tokens: bool = False,
+    ) -> None:
+        super().__init__()
+        composite = as_composite(tokenizer)
+        self.folder = Path(folder).absolute()
+        self.eos_id = end_of_text(composite, eos)
+        self.add_special_tokens = add_special_tokens
+        self.fingerprint = composite.fingerprint()
+        with whole(self.folder / "tokenizer.pickle") as partial:
+            partial.write_bytes(pickle.dumps(composite))
+        _tokenizers.clear()
+        _tokenizers[self.fingerprint] = composite  # A forked worker starts with it loaded.
+
+    def run(self, data: Iterable[Document], rank: int = 0, world_size: int = 1) -> None:
+        tokenizer = self._tokenizer()
+        shard = self.folder / "data" / f"train-{rank:05d}.parquet"
+        counts = Counter(documents=0, tokens=0, characters=0, empty=0)
+        with (
+            whole(shard) as partial,
+            pq.ParquetWriter(
+                partial,
+                _SCHEMA,
+                compression="zstd",
+                use_dictionary=False,
+                write_statistics=False,
+                write_page_checksum=True,
+            ) as writer,
+        ):
+            for keys, texts in _batches(data, counts):
+                ids, offsets = tokenizer.encode_flat(texts, add_special_tokens=self.add_special_tokens)
+                if self.eos_id is not None:
+                    ids, offsets = _append(self.eos_id, ids, offsets, self.add_special_tokens)
+                rows = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), ids.astype(np.int32))
+                writer.write_table(pa.table([keys, rows], schema=_SCHEMA))
+                counts.update(documents=len(texts), tokens=len(ids), characters=sum(map(len, texts)))
+        size = shard.stat().st_size
+        if not counts["documents"]:
+            shard.unlink()  # `datasets` cannot open a file without rows.
+        write_json(
+            task_file(self.folder, "counts", rank), {"file": f"data/{shard.name}", "bytes": size, **counts}
+        )
+        for label, value in counts.items():
+            self.stat_update(label, value=value, unit="task")
+
+    def _tokenizer(self) -> Any:
+        if self.fingerprint not in _tokenizers:
+            _tokenizers[self.fingerprint] = pickle.loads((self.folder / "tokenizer.pickle").read_bytes())
+        if _tokenizers[self.fingerprint].fingerprint() != self.fingerprint:
+            raise ValueError(
+                f"The tokenizer changed after the job in {self.folder} was set up; set it up again."
+            )
+        return _tokenizers[self.fingerprint]
+
+
+def _batches(data: Iterable[Document], counts: Counter[str]) -> Iterator[tuple[list[str], list[str]]]:
+    keys: list[str] = []
+    texts: list[str] = []
+    characters = 0
+    for document in data:
+        if not document.text:
+            counts["empty"] += 1
+            continue
+        keys.append(str(document.id))
+        texts.append(document.text)
+        characters += len(document.text)
+        if characters >= _BATCH_CHARACTERS or len(texts) >= _BATCH_DOCUMENTS:
+            yield keys, texts
+            keys, texts, characters = [], [], 0
+    if texts:
+        yield keys, texts
+
+
+def _append(token: int, ids: np.ndarray, offsets: np.ndarray, once: bool) -> tuple[np.ndarray, np.ndarray]:
+    """End each row with `token`. With `once`, a row that already ends with it stays as it is."""
+    wanted = np.ones(len(offsets) - 1, bool)
+    if once:
+        filled = np.diff(offsets) > 0
+        wanted[filled] = ids[offsets[1:][filled] - 1] != token
+    return np.insert(ids, offsets[1:][wanted], token), offsets + np.concatenate([[0], wanted.cumsum()])
