@@ -57,11 +57,8 @@ class Decoder:
             for index, (data, piece) in enumerate(zip(vocabulary.bytes, vocabulary.pieces, strict=True))
             if piece is not None
         }
-        # Llama's normalizer makes the added token `x` match, and so stand for, the text " x".
-        if any(step["type"] == "Prepend" for step in steps(vocabulary.own["normalizer"])):
-            for token in vocabulary.added:
-                if token["normalized"]:
-                    table[vocabulary.composite_id(token["id"])] = f" {token['content']}".encode()
+        for index, name in vocabulary.normalized_names.items():
+            table[index] = (gap + name.replace("▁", " ")).encode()
         return table
 
     @cached_property

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .pick_best_blueprint import Blueprint
-from .pick_best_pieces import Spec, from_byte_level, steps, unknown_id
+from .pick_best_pieces import BYTE_PIECE, Spec, from_byte_level, steps, unknown_id
 from .pick_best_ragged import Array, Ragged
 
 try:
@@ -80,7 +80,7 @@ class FastEngine:
         self._engine = fastokens.Tokenizer.from_json_str(blueprint.to_json({**spec, **edit}))
         self._doubtful = doubtful if doubtful.any() else None
         has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
-        self._forbidden = _VOWEL_SEPARATOR if has_own_regex else how.space.strip()
+        self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
 
     @staticmethod
     def start(blueprint: Blueprint, spec: Spec, size: int, split_special: bool) -> "FastEngine | None":
@@ -90,7 +90,7 @@ class FastEngine:
         added = spec["added_tokens"]
         if how.nfc and not all(is_nfc(token["content"]) for token in added):
             return None
-        if how.space != " " and any(" " in token["content"] for token in added):
+        if how.space != " " and (spec["model"].get("ignore_merges") or any(" " in t["content"] for t in added)):
             return None
         doubtful = np.zeros(size, bool)
         doubtful[_doubtful_ids(spec, how, split_special)] = True
@@ -105,7 +105,7 @@ class FastEngine:
         refused: set[int] = set()
         if nfc and not known_nfc:
             refused.update(index for index, text in enumerate(texts) if not is_nfc(text))
-        if forbidden := self._forbidden:
+        for forbidden in self._forbidden:
             refused.update(index for index, text in enumerate(texts) if forbidden in text)
         if refused:
             texts = ["" if index in refused else text for index, text in enumerate(texts)]
@@ -163,5 +163,12 @@ def _doubtful_ids(spec: Spec, how: Plan, split_special: bool) -> list[int]:
             or (text in vocab and from_byte_level(text) != text.encode())
         )
 
-    unknown = unknown_id(spec)
-    return [token["id"] for token in added if doubtful(token)] + ([] if unknown is None else [unknown])
+    ids = [token["id"] for token in added if doubtful(token)]
+    if (unknown := unknown_id(spec)) is not None:
+        ids.append(unknown)
+    # No merge makes a token whose letters the vocabulary lacks, yet fastokens finds it in a text.
+    if lacking := set("".join(vocab)) - vocab.keys():
+        holds_one = re.compile(f"[{re.escape(''.join(lacking))}]").search
+        matched = {token["content"] for token in added}
+        ids += [vocab[t] for t in filter(holds_one, vocab) if t not in matched and not BYTE_PIECE.fullmatch(t)]
+    return ids

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
+from tokenizers import AddedToken
 
 from .pick_best_blueprint import Blueprint, shell
 from .pick_best_pieces import BYTE_PIECE, Spec, family, spellings, token_bytes, unknown_id
@@ -121,11 +122,25 @@ class Vocabulary:
 
     @cached_property
     def pieces(self) -> list[str | None]:
-        return self.space.pieces + [token["content"] for token in self._later]
+        return self._with_added(self.space.pieces)
 
     @cached_property
     def names(self) -> list[str | None]:
-        return self.space.names + [token["content"] for token in self._later]
+        return self._with_added(self.space.names)
+
+    def _with_added(self, names: list[str | None]) -> list[str | None]:
+        names = names + [token["content"] for token in self._later]
+        for index, name in self.normalized_names.items():
+            names[index] = name
+        return names
+
+    @cached_property
+    def normalized_names(self) -> dict[int, str]:
+        """The added tokens that `tokenizers` shows and decodes in normalized form: `World` as `world`, or `▁World`."""
+        scratch, tokens = shell(normalizer=self.own["normalizer"]), [t for t in self.added if t["normalized"]]
+        scratch.add_tokens([AddedToken(token["content"], normalized=True) for token in tokens])
+        shown = [(token, scratch.id_to_token(index)) for index, token in enumerate(tokens)]
+        return {self.composite_id(token["id"]): name for token, name in shown if name != token["content"]}
 
     @cached_property
     def name_array(self) -> Array:
