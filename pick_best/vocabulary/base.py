@@ -50,8 +50,8 @@ def editable_spec(tokenizer: PreTrainedTokenizerFast, tool: str, *, wordpiece: b
     spec = spec_of(tokenizer)
     if kind := _unsupported(spec, wordpiece):
         raise ValueError(
-            f"{name!r} is a {kind} tokenizer, which {tool} cannot handle; use a byte-level BPE, SentencePiece "
-            "BPE or Unigram one, or compose it with another by `pick-best build`."
+            f"{name!r} is a {kind} tokenizer, which {tool} cannot handle; use a byte-level BPE, "
+            "SentencePiece BPE or Unigram one, or compose it with another by `pick-best build`."
         )
     fold_added_tokens(spec)
     return spec

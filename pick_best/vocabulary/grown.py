@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import orjson
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.pick_best_folder import CONFIG_FILE, staged
@@ -81,7 +82,7 @@ def from_spec(spec: Spec, **settings: Any) -> GrownTokenizer:
     # Given an object, transformers would copy it, which takes as long as building it.
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "tokenizer.json")
-        file.write_text(json.dumps(spec), encoding="ascii")
+        file.write_bytes(orjson.dumps(spec))
         tokenizer = GrownTokenizer(tokenizer_file=str(file), **settings)
     tokenizer.init_kwargs.pop("tokenizer_file", None)
     return tokenizer

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from typing import Any
 
 from ..runtime.pick_best_folder import staged
 from ..runtime.pick_best_pieces import spellings, token_bytes
@@ -41,10 +42,11 @@ class JointVocabulary:
 
 def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
     """Compare the vocabularies of `tokenizers`. A composite stands for its members."""
+    sources: Any = tokenizers
     single = isinstance(tokenizers, str | os.PathLike) or hasattr(tokenizers, "get_vocab")
     spelled: dict[str, dict[str, None]] = {}
     meant: dict[str, set[bytes]] = {}
-    for source in tracked([tokenizers] if single else list(tokenizers), "Reading vocabularies"):
+    for source in tracked([sources] if single else list(sources), "Reading vocabularies"):
         tokenizer = load(source)
         for index, member in enumerate(members_of(tokenizer)):
             name = name_of(tokenizer) + (f"[{index}]" if is_composite(tokenizer) else "")

@@ -81,11 +81,12 @@ def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) ->
         for piece in [word[0], *(prefix + char for char in word[1:])] if prefix else word:
             if piece not in known:
                 counts[piece] += count
-    read, kept = Spelling(spec).read, set(limits.kept.words)
+    # `sentencepiece` refuses a model that has NUL in a piece.
+    read, barred = Spelling(spec).read, {*limits.kept.words, "\0"}
     savings = {
         piece: count * (len(piece.encode()) - 1 if spec["model"].get("byte_fallback") else _LOST)
         for piece, count in counts.items()
-        if piece not in kept and not (limits.keep_ascii and read(piece).isascii())
+        if piece not in barred and not (limits.keep_ascii and read(piece).isascii())
     }
     return {
         piece: savings[piece] for piece in sorted(savings, key=lambda p: (-savings[p], p)) if savings[piece]

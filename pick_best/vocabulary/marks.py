@@ -4,17 +4,16 @@ The GPT-2, Llama 3 and Qwen patterns end a word at every mark. No token can then
 Thai syllable, however long one trains.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import regex
 
-from ..runtime.pick_best_pieces import Spec, steps
-from .spec import is_byte_level, set_pre_tokenizer, split_on
+from ..runtime.pick_best_pieces import Spec
+from .spec import explicit_steps, is_byte_level, set_pre_tokenizer
 
 # The two joiners shape the letters around them, so they count as marks.
 MARKS = "\\p{M}\u200c\u200d"
 MARK = regex.compile(f"[{MARKS}]")
-GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 _MARKED_LETTER = regex.compile(rf"\p{{L}}[{MARKS}]")
 _LETTERS = r"\p{L}+"
@@ -25,8 +24,8 @@ _MARKED_SHARE = 0.02
 
 def with_marks_in_words(spec: Spec) -> Spec | None:
     """`spec` with a pattern that runs on through marks; None if its pattern does not cut at them."""
-    before = list(steps(spec["pre_tokenizer"]))
-    after = [new for step in before for new in _rewritten(step)]
+    before = list(explicit_steps(spec))
+    after = list(map(_rewritten, before))
     if not is_byte_level(spec) or after == before:
         return None
     changed = dict(spec)
@@ -43,13 +42,7 @@ def needs_marks(words: Mapping[str, int]) -> bool:
     return False
 
 
-def _rewritten(step: Spec) -> Iterator[Spec]:
-    if step["type"] == "ByteLevel" and step["use_regex"]:
-        if step["add_prefix_space"]:  # After a Split, ByteLevel would put a space before every word.
-            yield {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
-        yield split_on(GPT2_PATTERN.replace(_LETTERS, _LETTERS_AND_MARKS))
-        yield {**step, "use_regex": False, "add_prefix_space": False}
-    elif step["type"] == "Split" and _LETTERS in step["pattern"].get("Regex", ""):
-        yield {**step, "pattern": {"Regex": step["pattern"]["Regex"].replace(_LETTERS, _LETTERS_AND_MARKS)}}
-    else:
-        yield step
+def _rewritten(step: Spec) -> Spec:
+    if step["type"] != "Split" or "Regex" not in step["pattern"]:
+        return step
+    return {**step, "pattern": {"Regex": step["pattern"]["Regex"].replace(_LETTERS, _LETTERS_AND_MARKS)}}

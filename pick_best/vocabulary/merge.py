@@ -88,7 +88,7 @@ def _fits(spec: Spec) -> Callable[[bytes], bool]:
 
     def fits(token: bytes) -> bool:
         text = token.decode(errors="ignore")
-        if not on_bytes and text.encode() != token:
+        if not on_bytes and (text.encode() != token or "\0" in text):
             return False
         word = text if on_bytes else write(token)
         # After a letter, too: alone, a token that begins with a mark is split.

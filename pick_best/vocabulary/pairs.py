@@ -86,8 +86,8 @@ class _Pairs:
     def leaders(self) -> Iterator[tuple[int, int, int, int]] | None:
         """The most frequent pairs, as (pair, left, right, count), the oldest first among equals."""
         self.shortlist = self.shortlist[self.count[self.shortlist] >= self.bar]
-        if not len(self.shortlist):
-            alive = np.flatnonzero(self.count[: self.known] > 0)
+        if not 0 < len(self.shortlist) < 2 * _SHORTLIST:
+            alive = self.shortlist if len(self.shortlist) else np.flatnonzero(self.count[: self.known] > 0)
             if not len(alive):
                 return None
             counts, cut = self.count[alive], max(len(alive) - _SHORTLIST, 0)

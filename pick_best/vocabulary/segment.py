@@ -1,17 +1,19 @@
 """Encode counted words with a model alone, into flat arrays."""
 
-import json
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress
 
 import fastokens
 import numpy as np
+import orjson
 
 from ..runtime.pick_best_pieces import Spec, to_byte_level
 from .spec import backend_of, is_byte_level
 
 _BYTES_ONLY = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 _BATCH = 20_000
+_GRAM = 4
+_HASH_BITS = 22
 
 
 def segment(spec: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -29,15 +31,38 @@ def segment(spec: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _segment_bytes(model: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    # A byte that the vocabulary lacks is an error to fastokens, where `tokenizers` drops it.
+    # Loading a model takes longer than encoding, so the engine gets only the pieces that may occur.
+    # It also gets every byte: it raises on one that the vocabulary lacks, where `tokenizers` drops it.
     vocab = model["vocab"]
-    if lacking := [byte for byte in to_byte_level(bytes(range(256))) if byte not in vocab]:
-        spare = max(vocab.values()) + 1
-        model = {**model, "vocab": vocab | {byte: index for index, byte in enumerate(lacking, spare)}}
-    engine = fastokens.Tokenizer.from_json_str(json.dumps({"model": model, "pre_tokenizer": _BYTES_ONLY}))
+    pieces = dict.fromkeys([*to_byte_level(bytes(range(256))), *_plausible(list(vocab), words)])
+    small = {piece: index for index, piece in enumerate(pieces)}
+    merges = [pair for pair in model["merges"] if "".join(pair) in small]
+    spec = {"model": {**model, "vocab": small, "merges": merges}, "pre_tokenizer": _BYTES_ONLY}
+    engine = fastokens.Tokenizer.from_json_str(orjson.dumps(spec).decode())
     flat, bounds = engine.encode_batch_flat(list(words))
-    ids, offsets = np.frombuffer(flat, np.int32), np.frombuffer(bounds, np.int64)
-    if lacking:
-        known = ids < spare
+    ids = np.array([vocab.get(piece, -1) for piece in pieces], np.int32)[np.frombuffer(flat, np.int32)]
+    offsets = np.frombuffer(bounds, np.int64)
+    if not (known := ids >= 0).all():
         ids, offsets = ids[known], np.concatenate([[0], np.cumsum(known)])[offsets]
     return ids, np.diff(offsets)
+
+
+def _plausible(pieces: list[str], words: Sequence[str]) -> Iterable[str]:
+    """The pieces whose every run of four bytes is in some word. The parts of such a piece pass too."""
+    seen = np.zeros(1 << _HASH_BITS, bool)
+    for start in range(0, len(words), _BATCH):
+        seen[_gram_hashes("".join(words[start : start + _BATCH]).encode())] = True
+    # An added token may be spelled outside the alphabet. Any byte will do for it, as it never merges.
+    alphabet = np.zeros(0x110000, np.uint8)
+    alphabet[list(map(ord, to_byte_level(bytes(range(256)))))] = range(256)
+    data = alphabet[np.frombuffer("".join(pieces).encode("utf-32-le"), np.uint32)]
+    misses = np.concatenate([[0], np.cumsum(~seen[_gram_hashes(data.tobytes())])])
+    lengths = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    starts = np.cumsum(lengths) - lengths
+    return compress(pieces, (misses[starts] == misses[starts + np.maximum(lengths - _GRAM + 1, 0)]).tolist())
+
+
+def _gram_hashes(data: bytes) -> np.ndarray:
+    """A hash of the four bytes from each position on."""
+    grams = np.ndarray(len(data), np.uint32, data + bytes(_GRAM), strides=(1,))
+    return grams * np.uint32(2654435761) >> np.uint32(32 - _HASH_BITS)

@@ -1,23 +1,32 @@
 """Read and edit a parsed `tokenizer.json`."""
 
-import json
-from collections.abc import Iterable
+import gc
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import orjson
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.pick_best_pieces import Spec, family, from_byte_level, spellings, steps, to_byte_level
 
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+
 
 def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:
     """A copy to edit, without the padding and truncation that the tokenizer's last call left behind."""
-    return {**json.loads(tokenizer.backend_tokenizer.to_str()), "padding": None, "truncation": None}
+    collecting = gc.isenabled()
+    gc.disable()  # A list for each merge sets off full collections, which take longer than the parsing.
+    try:
+        return {**orjson.loads(tokenizer.backend_tokenizer.to_str()), "padding": None, "truncation": None}
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def backend_of(**parts: Any) -> Tokenizer:
     """A tokenizer that has only the given parts of a spec, such as `model` or `normalizer`."""
-    return Tokenizer.from_str(json.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}, **parts}))
+    return Tokenizer.from_buffer(orjson.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}, **parts}))
 
 
 def is_byte_level(spec: Spec) -> bool:
@@ -45,6 +54,19 @@ class Spelling:
 def split_on(pattern: str) -> Spec:
     """A pre-tokenizer step that makes each match a word."""
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def explicit_steps(spec: Spec) -> Iterator[Spec]:
+    """The pre-tokenizer's steps, with ByteLevel's built-in prefix and pattern as steps that can be edited."""
+    for step in steps(spec["pre_tokenizer"]):
+        if step["type"] != "ByteLevel":
+            yield step
+            continue
+        if step["add_prefix_space"]:  # After a Split, ByteLevel would put a space before every word.
+            yield {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
+        if step["use_regex"]:
+            yield split_on(GPT2_PATTERN)
+        yield {**step, "use_regex": False, "add_prefix_space": False}
 
 
 def set_pre_tokenizer(spec: Spec, sequence: Iterable[Spec]) -> None:

@@ -7,7 +7,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..runtime.pick_best_pieces import Spec, from_byte_level, steps, to_byte_level
-from .spec import Spelling, append_pieces, backend_of, is_byte_level, piece_ids, set_pre_tokenizer, split_on
+from .spec import (
+    Spelling,
+    append_pieces,
+    backend_of,
+    explicit_steps,
+    is_byte_level,
+    piece_ids,
+    set_pre_tokenizer,
+    split_on,
+)
 
 Symbols = str | os.PathLike[str] | Iterable[str]
 """The symbols, or a file of them: one on each line, a JSON list, or `{"list": [...]}`."""
@@ -16,8 +25,10 @@ Symbols = str | os.PathLike[str] | Iterable[str]
 def read_symbols(source: Symbols) -> list[str]:
     symbols = _read_file(Path(source)) if isinstance(source, str | os.PathLike) else list(source)
     for symbol in symbols:
-        if not isinstance(symbol, str) or not symbol:
-            raise ValueError(f"{symbol!r:.80} cannot be a symbol; each must be a string that is not empty.")
+        if not isinstance(symbol, str) or not symbol or "\0" in symbol:
+            raise ValueError(
+                f"{symbol!r:.80} cannot be a symbol; each must be a string, not empty and without NUL."
+            )
     return list(dict.fromkeys(symbols))
 
 
@@ -26,15 +37,19 @@ def add_symbols(spec: Spec, symbols: list[str]) -> None:
     present = {token["content"] for token in spec["added_tokens"]}
     if not (symbols := [symbol for symbol in symbols if symbol not in present]):
         return
-    if is_byte_level(spec):
-        _add_to_bytes(spec, symbols)
-    else:
-        # An added token would do, but the text after one gets a dummy prefix: "a<x>b" decodes as "a<x> b".
-        known, write = piece_ids(spec), Spelling(spec).write
-        pieces = [write(symbol.encode()) for symbol in symbols]
-        new = [piece for piece in dict.fromkeys(pieces) if piece not in known]
+    # An added token is simplest, but has two traps. The text after one gets a dummy prefix, so "a<x>b"
+    # decodes as "a<x> b". And "±" is also how a byte-level vocabulary spells 0xB1, whose id it would take.
+    prefixed = not is_byte_level(spec) or any(step["type"] == "Metaspace" for step in explicit_steps(spec))
+    known = piece_ids(spec)
+    as_words = [symbol for symbol in symbols if prefixed or (symbol in known and _misread(symbol))]
+    if as_words:
+        pieces = dict.fromkeys(map(Spelling(spec).write, map(str.encode, as_words)))
+        new = [piece for piece in pieces if piece not in known]
         append_pieces(spec, new, [0.0] * len(new))
-        isolate(spec, pieces)
+        isolate(spec, as_words if is_byte_level(spec) else pieces)
+    for symbol in symbols:
+        if symbol not in as_words:
+            add_whole_token(spec, symbol)
     _check(spec, symbols)
 
 
@@ -56,39 +71,26 @@ def add_whole_token(spec: Spec, content: str, **flags: bool) -> None:
         spec["decoder"] = {"type": "Sequence", "decoders": chain}
 
 
-def isolate(spec: Spec, pieces: Iterable[str]) -> None:
-    """Make each of these pieces a word of its own, as SentencePiece does with user-defined ones."""
-    sequence = [*steps(spec["pre_tokenizer"]), split_on(_any_of(pieces))]
+def isolate(spec: Spec, strings: Iterable[str]) -> None:
+    """Make each of these a word of its own, as SentencePiece does with its user-defined pieces."""
+    any_of = "|".join(map(re.escape, sorted(strings, key=len, reverse=True)))
+    sequence = list(explicit_steps(spec))
+    at = max((index + 1 for index, step in enumerate(sequence) if step["type"] == "Metaspace"), default=0)
+    for step in sequence[at:]:  # Later patterns must leave such a word whole.
+        if step["type"] == "Split" and "Regex" in step["pattern"]:
+            step["pattern"] = {"Regex": rf"\A(?:{any_of})\z|{step['pattern']['Regex']}"}
+    sequence.insert(at, split_on(any_of))
     if spec["model"]["type"] == "BPE":
         # Now a word that is in the vocabulary needs no merges; but a typed "<0x41>" must not become "A".
         spec["model"]["ignore_merges"] = True
-        sequence.append(split_on(r"\A<(?=0x[0-9A-F]{2}>\z)"))
+        if spec["model"]["byte_fallback"]:
+            sequence.append(split_on(r"\A<(?=0x[0-9A-F]{2}>\z)"))
     set_pre_tokenizer(spec, sequence)
-
-
-def _add_to_bytes(spec: Spec, symbols: list[str]) -> None:
-    # "±" is also how the vocabulary spells the byte 0xB1, and an added token would take that id.
-    vocab, model = spec["model"]["vocab"], spec["model"]
-    clashing = [symbol for symbol in symbols if symbol in vocab and _misread(symbol)]
-    for symbol in clashing:
-        piece = to_byte_level(symbol.encode())
-        if len(piece) == 2 and piece not in vocab:
-            append_pieces(spec, [piece])
-            model["merges"].append(list(piece))
-    if clashing:
-        set_pre_tokenizer(spec, [split_on(_any_of(clashing)), *steps(spec["pre_tokenizer"])])
-    for symbol in symbols:
-        if symbol not in clashing:
-            add_whole_token(spec, symbol)
 
 
 def _misread(text: str) -> bool:
     """Whether the byte-level decoder would take this text for spelled bytes, as it does "café"."""
     return from_byte_level(text) != text.encode()
-
-
-def _any_of(strings: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(strings, key=len, reverse=True)))
 
 
 def _check(spec: Spec, symbols: list[str]) -> None:

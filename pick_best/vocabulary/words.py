@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import regex
 
 from ..runtime.pick_best_pieces import Spec, family, from_byte_level, steps
-from .marks import GPT2_PATTERN, MARKS
-from .spec import backend_of, is_byte_level, space_marker
+from .marks import MARKS
+from .spec import GPT2_PATTERN, backend_of, is_byte_level, space_marker
 
 Splitter = Callable[[str], list[str]]
 

@@ -1,0 +1,39 @@
+"""Train one member for each language, compose them with a primary, and save or publish the result.
+
+    python scripts/train_members.py answerdotai/ModernBERT-base fr.jsonl de.jsonl nl.jsonl -o composite
+
+Add `--push USER/REPO` to upload it as well.
+"""
+
+from typing import Annotated
+
+import typer
+
+from pick_best import PickBestTokenizer, train
+from pick_best.cli.console import Force, Output, check_output
+from pick_best.cli.corpus_options import Column
+
+
+def main(
+    primary: Annotated[str, typer.Argument(help="The model's own tokenizer, and the members' template.")],
+    corpora: Annotated[list[str], typer.Argument(help="One corpus for each language.")],
+    output: Output,
+    vocab_size: Annotated[int, typer.Option(help="The size of each member.")] = 32_000,
+    column: Column = None,
+    push: Annotated[str | None, typer.Option(help="A Hub repo to upload to.")] = None,
+    force: Force = False,
+) -> None:
+    check_output(output, force)
+    members = []
+    for corpus in corpora:
+        members.append(member := train(primary, corpus, vocab_size=vocab_size, column=column))
+        print(f"{corpus}: {len(member):,} tokens")
+    tok = PickBestTokenizer([primary, *members])
+    tok.save_pretrained(output)
+    print(f"{output}: {len(tok):,} ids")
+    if push:
+        tok.push_to_hub(push)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,81 @@
+import csv
+import json
+
+import pytest
+from transformers import AutoTokenizer
+from typer.testing import CliRunner
+
+from pick_best import extend
+from pick_best.cli import app
+from tests import tiny
+from tests.vocabulary.cases import corpus, documents, ids
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tiny.byte_level().save_pretrained("base")
+    tiny.sentencepiece_bpe("nl").save_pretrained("donor")
+    (tmp_path / "hi.txt").write_text("\n".join(documents("hi")), encoding="utf-8")
+
+
+def run(line, code=0):
+    result = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def test_extend_reports_and_its_result_verifies():
+    output = run("extend base hi.txt --new-tokens 40 -o out")
+    assert "Added 40 tokens" in output and "Held-out documents (2)" in output and "combining marks" in output
+    assert (
+        AutoTokenizer.from_pretrained("out").get_vocab()
+        == extend("base", corpus("hi"), new_tokens=40).get_vocab()
+    )
+    assert run("verify out --base base --corpus hi.txt").count("ok  ") == 5
+
+
+def test_extend_options(tmp_path):
+    with open("nl.csv", "w", newline="") as file:
+        csv.writer(file).writerows([["id", "body"], *enumerate(documents("nl"))])
+    (tmp_path / "symbols.txt").write_text("<sep>\n")
+    (tmp_path / "keep.txt").write_text("de snelle hond\n")
+    run("extend base nl.csv --column body --new-tokens 20 --symbols symbols.txt --keep keep.txt -o out")
+    base, tok = AutoTokenizer.from_pretrained("base"), AutoTokenizer.from_pretrained("out")
+    assert (len(tok), ids(tok, "<sep>")) == (len(base) + 21, [len(base)])
+    assert ids(tok, "de snelle hond") == ids(base, "de snelle hond")
+
+
+def test_merge_and_train():
+    assert "Added 25 tokens" in run("merge base donor --new-tokens 25 -o merged")
+    assert "Trained 300 tokens" in run("train base hi.txt --vocab-size 300 --no-marks -o trained")
+    assert len(AutoTokenizer.from_pretrained("trained")) == 300
+
+
+def test_overlap(tmp_path):
+    output = run("overlap base donor -o out")
+    info = json.loads((tmp_path / "out" / "vocab_info.json").read_text())
+    assert str(info["common_bytes"]["base"]["donor"]) in output
+    assert info["vocab_length"]["base"] == len(tiny.byte_level())
+
+
+def test_verify_lists_offenders_and_fails():
+    output = run("verify donor --base base --show 2", code=1)
+    assert "FAILED  Every id" in output and output.count(" was ") == 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "extend base hi.txt --new-tokens 5",
+        "merge base donor",
+        "train base hi.txt --vocab-size 300",
+        "overlap base",
+    ],
+)
+def test_an_existing_output_needs_force(tmp_path, line):
+    before = sorted((path.name, path.read_bytes()) for path in (tmp_path / "donor").iterdir())
+    with pytest.raises(FileExistsError, match="--force"):
+        run(f"{line} -o donor")
+    assert sorted((path.name, path.read_bytes()) for path in (tmp_path / "donor").iterdir()) == before
+    assert "Wrote donor" in run(f"{line} -o donor --force")
