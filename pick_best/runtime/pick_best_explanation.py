@@ -1,16 +1,32 @@
-"""Why a text got the ids that it got."""
+"""Why a text got the ids that it got, and how the members fare on many texts."""
 
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from html import escape
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from .pick_best_picker import Batch, Picker
-from .pick_best_spans import contest
+from .pick_best_ids import NO_ID, Vocabulary
+from .pick_best_member import Reading
+from .pick_best_picker import Batch, Picker, readable
+from .pick_best_pieces import unknown_id
+from .pick_best_ragged import Array, Ragged
+from .pick_best_segments import Segments
+from .pick_best_spans import contest, exact_spans
 from .pick_best_trace import Trace
 
 _COLOURS = ("#a6cee3", "#fdbf6f", "#b2df8a", "#cab2d6", "#fb9a99", "#ffed6f", "#8dd3c7", "#fccde5", "#d9d9d9")
+# A browser would show nothing for these, or obey them.
+_PICTURES = {code: chr(0x2400 + code) for code in range(32)} | {ord("\n"): "↵\n", 0x7F: "␡"}
+_PICTURES |= {code: f"<U+{code:04X}>" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
+# The joiner, and the viramas that fuse the next consonant into a conjunct.
+_JOINS_NEXT = "\u200d\u094d\u09cd\u0acd\u0b4d\u0c4d\u0ccd\u0d4d\u1039\u17d2"
+# Not marks, yet drawn with the character before: joiners, Thai and Lao "am", and skin tones.
+_JOINS_LAST = "\u200c\u200d\u0e33\u0eb3\U0001f3fb\U0001f3fc\U0001f3fd\U0001f3fe\U0001f3ff"
 
 
 def colour(member: int) -> str:
@@ -25,6 +41,7 @@ class Token:
     member: int
     start: int
     end: int
+    unknown: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,39 +81,77 @@ class Explanation:
         return [token.id for token in self.tokens]
 
     def stretches(self) -> list[tuple[str, list[Token]]]:
-        """The text cut at its tokens, for drawing. Tokens that share a character share a stretch."""
+        """The text cut at its tokens, for drawing. Tokens that share a letter and its marks share a stretch."""
         groups: list[list[Token]] = []
         for token in self.tokens:
-            if groups and token.start < groups[-1][-1].end:
+            if groups and (token.start < groups[-1][-1].end or _is_joined(self.text, groups[-1][-1].end)):
                 groups[-1].append(token)
             else:
                 groups.append([token])
         edges = [0, *(group[-1].end for group in groups[:-1]), len(self.text)]
-        return [(self.text[start:end], group) for (start, end), group in zip(pairwise(edges), groups, strict=False)]
+        return [
+            (self.text[start:end], group)
+            for (start, end), group in zip(pairwise(edges), groups, strict=False)
+        ]
+
+    def painted(self) -> str:
+        """The text as HTML: each token on its member's colour, and unknown text struck through."""
+        parts = []
+        for part, tokens in self.stretches():
+            # Stripes mark the tokens; padding or a border would break the shaping of joined letters.
+            share = 100 / len(tokens)
+            fill = colour(tokens[0].member)
+            if len({token.member for token in tokens}) > 1:
+                stops = (f"{colour(t.member)} 0 {share * i:.3g}%" for i, t in enumerate(tokens, 1))
+                fill = f"linear-gradient(90deg,{','.join(stops)})"
+            style = f"color:#111;background:linear-gradient(90deg,#fff 1px,#fff0 0) 0/{share:.4g}%,{fill}"
+            if any(token.unknown for token in tokens):
+                style += ";text-decoration:line-through #c00"
+            names = " ".join(token.name for token in tokens)
+            parts.append(f'<span style="{style}" title="{_html(names)}">{_html(part)}</span>')
+        return "".join(parts) or _html(self.text)
 
     def _repr_html_(self) -> str:
-        def paint(text: str, member: int, title: str = "") -> str:
-            # A shadow marks the token's edge; padding or a border would break the shaping of joined letters.
-            style = f"background:{colour(member)};color:#111;box-shadow:inset 1px 0 #fff"
-            return f'<span style="{style}" title="{escape(title)}">{escape(text)}</span>'
-
-        text = "".join(paint(part, own[0].member, " ".join(t.name for t in own)) for part, own in self.stretches())
         rows = "".join(
-            f"<tr><td>{paint(f'{index} {m.name}', index)}</td><td>{m.count}</td><td>{m.won}</td><td>{m.barred}</td></tr>"
+            f'<tr><td style="color:#111;background:{colour(index)}">{index} <bdi>{_html(m.name)}</bdi></td>'
+            f"<td>{m.count}</td><td>{m.won}</td><td>{m.barred}</td></tr>"
             for index, m in enumerate(self.members)
         )
+        # Without these classes, a notebook typesets whatever stands between two dollar signs.
         return (
-            f'<p dir="auto" style="white-space:pre-wrap;line-height:2">{text}</p>'
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f'<p dir="auto" style="white-space:pre-wrap;line-height:2">{self.painted()}</p>'
             "<table><tr><th>Member</th><th>Tokens alone</th><th>Picks won</th><th>Barred from</th></tr>"
-            f"{rows}<tr><td>Composite</td><td>{len(self.tokens)}</td><td></td><td></td></tr></table>"
+            f"{rows}<tr><td>Composite</td><td>{len(self.tokens)}</td><td></td><td></td></tr></table></div>"
         )
+
+
+def _is_joined(text: str, at: int) -> bool:
+    """Whether the characters on both sides of `at` are drawn as one shape."""
+    if not 0 < at < len(text) or text[at].isspace():
+        return False
+    return text[at - 1] in _JOINS_NEXT or text[at] in _JOINS_LAST or unicodedata.category(text[at])[0] == "M"
+
+
+def _html(text: str) -> str:
+    return escape(text.translate(_PICTURES))
+
+
+def unknown_ids(vocabulary: Vocabulary) -> list[int]:
+    """The composite's id for each member's unknown token."""
+    own = (unknown_id(blueprint.spec) for blueprint in vocabulary.space.blueprints)
+    return [int(ids[index]) for ids, index in zip(vocabulary.maps, own, strict=True) if index is not None]
 
 
 def explain(picker: Picker, text: str) -> Explanation:
     batch = Batch([text])
     trace, names = Trace(picker, batch), picker.vocabulary.names
     columns = (trace.ids.values.tolist(), trace.members.values.tolist(), trace.offsets(False).values.tolist())
-    tokens = [Token(i, names[i] or "", member, *offsets) for i, member, offsets in zip(*columns, strict=True)]
+    unknown = unknown_ids(picker.vocabulary)
+    tokens = [
+        Token(i, names[i] or "", member, start, end, i in unknown)
+        for i, member, (start, end) in zip(*columns, strict=True)
+    ]
 
     segments, readings = picker.read(batch, False)
     if picker.by_span:
@@ -105,7 +160,11 @@ def explain(picker: Picker, text: str) -> Explanation:
         sizes = np.diff(page.starts)[owner] - 1
         starts, ends = (np.minimum(at - page.starts[owner], sizes) for at in (cuts[:-1], cuts[1:]))
         starts, ends = (np.maximum(at + segments.origins[owner], 0)[sizes > 0] for at in (starts, ends))
-        counts, qualified, winners = np.diff(spans.firsts)[:, sizes > 0], qualified[:, sizes > 0], spans.winners[sizes > 0]
+        counts, qualified, winners = (
+            np.diff(spans.firsts)[:, sizes > 0],
+            qualified[:, sizes > 0],
+            spans.winners[sizes > 0],
+        )
         cut_out = len(readings[0].tokens.values) - counts[0].sum()
     else:
         tally = picker.tally(batch, segments, readings)
@@ -115,7 +174,116 @@ def explain(picker: Picker, text: str) -> Explanation:
     rows = (starts.tolist(), ends.tolist(), winners.tolist(), counts.T.tolist(), qualified.T.tolist())
     picks = [Pick(start, end, won, tuple(n), tuple(ok)) for start, end, won, n, ok in zip(*rows, strict=True)]
     members = [
-        Standing(blueprint.name, int(counts[i].sum() + cut_out), int((winners == i).sum()), int((~qualified[i]).sum()))
+        Standing(
+            blueprint.name,
+            int(counts[i].sum() + cut_out),
+            int((winners == i).sum()),
+            int((~qualified[i]).sum()),
+        )
         for i, blueprint in enumerate(picker.vocabulary.space.blueprints)
     ]
     return Explanation(text, tokens, picks, members)
+
+
+class Scoreboard(NamedTuple):
+    """What `explain` finds, summed over many texts. Each array has an entry for each member."""
+
+    ids: Ragged
+    wins: Array
+    barred: Array
+    tokens_won: Array
+    tokens_without: Array
+    """The tokens of a composite built without that member. The primary cannot go, and has 0."""
+
+
+class _Round(NamedTuple):
+    """The picks among some of the members."""
+
+    firsts: Array
+    """Member `m` reads stretch `s` as its tokens from `firsts[m, s]` up to `firsts[m, s + 1]`."""
+    readers: Array
+    """Whose tokens each stretch gets."""
+    bounds: Array
+    """Text `i` is made of the stretches from `bounds[i]` up to `bounds[i + 1]`."""
+    winners: Array
+    """Who won each pick. Special tokens and empty texts are nobody's pick."""
+    barred: Array
+
+
+def score(picker: Picker, texts: list[str]) -> Scoreboard:
+    """For two members or more. Each reads the texts once, and the picks are then made again without each."""
+    batch, everyone = Batch(texts), list(range(len(picker.members)))
+    with readable(texts):
+        segments, readings = picker.read(batch, False)
+    play = (
+        _by_span(picker, segments, readings)
+        if picker.by_span
+        else _by_text(picker, batch, segments, readings)
+    )
+    maps = (np.append(ids, np.uint32(NO_ID)) for ids in picker.vocabulary.maps)
+    pools = [ids.take(reading.tokens.values) for ids, reading in zip(maps, readings, strict=True)]
+
+    def sizes(kept: list[int], result: _Round) -> Array:
+        """Tokens by member, less those that only mark dropped text."""
+        counts = []
+        for rank, (member, firsts) in enumerate(zip(kept, result.firsts, strict=True)):
+            real = pools[member] != NO_ID
+            lengths = np.diff(firsts) if real.all() else Ragged(real, firsts).sums()
+            counts.append((lengths * (result.readers == rank)).sum())
+        return np.array(counts)
+
+    full = play(everyone)
+    count = len(full.readers)
+    offers = Ragged.stack([Ragged(pool, firsts) for pool, firsts in zip(pools, full.firsts, strict=True)])
+    chosen = offers.take(full.readers.astype(np.int64) * count + np.arange(count))
+    ids = Ragged(chosen.values, chosen.bounds[full.bounds]).where(chosen.values != NO_ID)
+    others = [everyone[:member] + everyone[member + 1 :] for member in everyone[1:]]
+    without = np.array([0, *(sizes(kept, play(kept)).sum() for kept in others)])
+    wins = np.bincount(full.winners, minlength=len(everyone))
+    return Scoreboard(ids, wins, full.barred, sizes(everyone, full), without)
+
+
+def _by_span(picker: Picker, segments: Segments, readings: list[Reading]) -> Callable[[list[int]], _Round]:
+    def play(kept: list[int]) -> _Round:
+        members, own = [picker.members[i] for i in kept], [readings[i] for i in kept]
+        if len(kept) == 1:
+            nobody = np.zeros(len(segments.texts), np.int64)
+            return _Round(own[0].tokens.bounds[None], nobody, segments.bounds, nobody, nobody[:1])
+        if any(reading.unproved for reading in own):
+            spans, *_, qualified = contest(segments.texts, members, own, False, len(kept) == len(readings))
+        else:
+            spans = exact_spans(members, own, picker._sizes_between_cuts)
+            qualified = np.ones((len(kept), len(spans.winners)), bool)
+        is_pick = _has_text(segments.texts).repeat(np.diff(spans.bounds))
+        barred = (~qualified & is_pick).sum(axis=1)
+        return _Round(
+            spans.firsts, spans.winners, spans.bounds[segments.bounds], spans.winners[is_pick], barred
+        )
+
+    return play
+
+
+def _by_text(
+    picker: Picker, batch: Batch, segments: Segments, readings: list[Reading]
+) -> Callable[[list[int]], _Round]:
+    whole = picker.tally(batch, segments, readings)
+    decode, is_pick = cache(whole.decode), _has_text(batch.texts)
+    barred = (~replace(whole, decode=decode).qualified() & is_pick).sum(axis=1)
+
+    def play(kept: list[int]) -> _Round:
+        winners = replace(
+            whole,
+            members=[whole.members[i] for i in kept],
+            readings=[readings[i] for i in kept],
+            verbatim=[whole.verbatim[i] for i in kept],
+            decode=lambda member, text: decode(kept[member], text),
+        ).winners()
+        firsts = np.array([readings[i].tokens.bounds for i in kept])
+        readers = winners.repeat(np.diff(segments.bounds)) * _has_text(segments.texts)
+        return _Round(firsts, readers, segments.bounds, winners[is_pick], barred[kept])
+
+    return play
+
+
+def _has_text(texts: list[str]) -> Array:
+    return np.array([bool(text) for text in texts], bool)

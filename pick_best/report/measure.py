@@ -1,0 +1,166 @@
+"""`compare`: read each corpus once, in blocks, and let every tokenizer count each block."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import regex
+
+from ..corpus.formats import read_part
+from ..corpus.reader import Corpus, locations_of, read_texts
+from ..corpus.records import Columns, Damage, Part
+from ..corpus.sources import find_sources
+from ..runtime.pick_best_sources import Source
+from .meter import Counts, Meter, Size
+from .naming import corpus_names, numbered, tokenizer_names
+from .results import Comparison, CorpusCosts, Cost, Overlap
+
+_BLOCK = 500_000
+_LISTED_DAMAGE = 100
+_SAMPLES, _SAMPLE_DOCUMENTS, _SAMPLE_LETTERS = 2, 50, 90
+_SENTENCE = regex.compile(r"\S.*?(?:[.!?؟](?=\s)|[。！？।]|$)", regex.MULTILINE)
+
+
+def compare(
+    tokenizers: Sequence[Source] | Mapping[str, Source] | Source,
+    corpora: Corpus | Mapping[str, Corpus],
+    *,
+    column: str | None = None,
+    skip_damaged: bool = False,
+    max_documents: int | None = None,
+    progress: Callable[[str, int], object] | None = None,
+) -> Comparison:
+    """Measure what each tokenizer spends on each corpus, and what each member of a composite earns.
+
+    >>> result = compare(["openai-community/gpt2", "./composite"], ["hi.jsonl", "nl.jsonl"])
+    >>> [cost.saving for cost in result.total.costs]
+
+    Savings are against the first tokenizer. Each file, folder or glob of a list is a corpus of its own;
+    a mapping gives tokenizers or corpora their names. A damaged record in a file raises a ValueError with
+    its place, unless `skip_damaged`. `progress` is told a corpus's name and the documents read so far.
+    """
+    if max_documents is not None and max_documents < 1:
+        raise ValueError(f"max_documents is {max_documents}; pass 1 or more, or None for all.")
+    # Opening the corpora first reports a mistyped path before any tokenizer is downloaded.
+    readers = [
+        _Reader(name, corpus, column, skip_damaged) for name, corpus in _named_corpora(corpora).items()
+    ]
+    meters = [Meter(name, source) for name, source in _named_tokenizers(tokenizers).items()]
+
+    results, samples, total_size, total_counts = [], {}, Size(), [meter.nothing for meter in meters]
+    for reader in readers:
+        texts = islice(reader.texts, max_documents)
+        head = list(islice(texts, _SAMPLE_DOCUMENTS))
+        if not head:
+            cause = f" that can be read ({reader.damage[0]})" if reader.damage else ""
+            raise ValueError(
+                f"The corpus {reader.name!r} holds no text{cause}; check the file and its --column."
+            )
+        size, counts = Size(), [meter.nothing for meter in meters]
+        for block in _blocks(chain(head, texts)):
+            counts = _added(counts, [meter.count(block) for meter in meters])
+            size = size.plus(_size_of(block))
+            if progress:
+                progress(reader.name, size.documents)
+        costs = _costs(meters, counts, size)
+        results.append(CorpusCosts(reader.name, *size, reader.skipped, reader.damage, costs))
+        samples[reader.name] = [
+            [meter.tokenizer.explain(text) for meter in meters] for text in _samples(head)
+        ]
+        total_size, total_counts = total_size.plus(size), _added(total_counts, counts)
+
+    name, skipped = "all corpora" if readers[1:] else readers[0].name, sum(r.skipped for r in readers)
+    total = CorpusCosts(name, *total_size, skipped, [], _costs(meters, total_counts, total_size))
+    return Comparison(results, total, _overlap(meters), samples)
+
+
+class _Reader:
+    """A corpus's texts, and what was skipped on the way."""
+
+    def __init__(self, name: str, corpus: Corpus, column: str | None, skip_damaged: bool) -> None:
+        self.name, self.skipped = name, 0
+        self.damage: list[str] = []
+        if skip_damaged and (locations := locations_of(corpus)) is not None:
+            self.texts = self._skipping(find_sources(locations), Columns(column))
+        else:
+            self.texts = read_texts(corpus, column=column)
+
+    def _skipping(self, sources: list[str], columns: Columns) -> Iterator[str]:
+        for record in chain.from_iterable(read_part(Part(source), columns) for source in sources):
+            if isinstance(record, Damage):
+                self.skipped += 1
+                if self.skipped <= _LISTED_DAMAGE:
+                    self.damage.append(str(record))
+            elif record.text:
+                yield record.text
+
+
+def _named_tokenizers(tokenizers: Any) -> Mapping[str, Source]:
+    if not isinstance(tokenizers, Mapping):
+        single = isinstance(tokenizers, str | os.PathLike) or hasattr(tokenizers, "get_vocab")
+        sources = [tokenizers] if single else list(tokenizers)
+        tokenizers = dict(zip(tokenizer_names(sources), sources, strict=True))
+    if not tokenizers:
+        raise ValueError("There are no tokenizers to compare; name one or more.")
+    return {str(name): source for name, source in tokenizers.items()}
+
+
+def _named_corpora(corpora: Any) -> Mapping[str, Corpus]:
+    if not isinstance(corpora, Mapping):
+        locations = locations_of(corpora)
+        if locations is None:
+            return {"corpus": corpora}
+        corpora = dict(zip(corpus_names(locations), locations, strict=True))
+    if not corpora:
+        raise ValueError("There is no corpus to compare on; name one or more.")
+    return {str(name): corpus for name, corpus in corpora.items()}
+
+
+def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
+    block, size = [], 0
+    for text in texts:
+        block.append(text)
+        size += len(text)
+        if size >= _BLOCK:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _size_of(texts: list[str]) -> Size:
+    return Size(
+        len(texts), sum(len(text.encode()) for text in texts), sum(len(text.split()) for text in texts)
+    )
+
+
+def _added(left: list[Counts], right: list[Counts]) -> list[Counts]:
+    return list(map(Counts.plus, left, right))
+
+
+def _costs(meters: list[Meter], counts: list[Counts], size: Size) -> list[Cost]:
+    baseline = int(counts[0].uses.sum())
+    return [meter.cost(own, size, baseline) for meter, own in zip(meters, counts, strict=True)]
+
+
+def _samples(texts: list[str]) -> list[str]:
+    """The first sentences that are more than a heading or a number. They are not chosen by their results."""
+    sentences = list(dict.fromkeys(s.strip() for text in texts for s in _SENTENCE.findall(text[:1000])))
+    chosen = sorted(sentences, key=lambda sentence: len(sentence.encode()) < 30)[:_SAMPLES]
+    return ["".join(regex.findall(r"\X", sentence)[:_SAMPLE_LETTERS]).rstrip() for sentence in chosen]
+
+
+def _overlap(meters: list[Meter]) -> Overlap:
+    """Among the ordinary tokenizers and the composites' members, each vocabulary once."""
+    found: dict[frozenset[bytes], str] = {}
+    for meter in sorted(meters, key=lambda meter: len(meter.blueprints) > 1):
+        names = meter.member_names if meter.blueprints[1:] else [meter.name]
+        for name, blueprint in zip(names, meter.blueprints, strict=True):
+            found.setdefault(frozenset(filter(None, blueprint.bytes)), name)
+    sets = list(found)
+    shared = [[len(one)] * len(sets) for one in sets]
+    for row, one in enumerate(sets):
+        for column, other in enumerate(sets[:row]):
+            shared[row][column] = shared[column][row] = len(one & other)
+    return Overlap(numbered(list(found.values())), shared)

@@ -1,0 +1,29 @@
+"""A comparison as one HTML page."""
+
+from html import escape
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..runtime.pick_best_explanation import colour
+from . import tables
+from .results import Comparison
+
+
+def render_page(comparison: Comparison) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html.jinja").render(
+        comparison=comparison, tables=tables, colour=colour
+    )
+    return page.encode(errors="replace").decode()  # A file's name need not be Unicode.
+
+
+def render_frame(comparison: Comparison) -> str:
+    """For a notebook, whose own styles the page's must not touch."""
+    style = "width:100%;height:40em;border:0"
+    return f'<iframe sandbox title="Comparison" style="{style}" srcdoc="{escape(render_page(comparison))}"></iframe>'

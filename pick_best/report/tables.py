@@ -1,0 +1,103 @@
+"""A comparison as tables of plain text, which the terminal, the page and the model card each lay out."""
+
+from typing import NamedTuple
+
+from .results import Comparison, CorpusCosts, Cost, ratio
+
+_COSTS = (
+    *("Tokenizer", "Tokens", "Saving", "Bytes /token", "Tokens /word"),
+    *("Unknown", "Byte fallback", "Round trip", "Vocab used"),
+)
+_MEMBERS = ("Member", "Wins", "Barred", "Tokens won", "Tokens if dropped", "Ids if dropped")
+
+
+class Table(NamedTuple):
+    title: str
+    headers: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def all_tables(comparison: Comparison) -> list[Table]:
+    total = comparison.total
+    return cost_tables(comparison) + [member_table(total, cost) for cost in total.costs if cost.members]
+
+
+def cost_tables(comparison: Comparison) -> list[Table]:
+    return [_cost_table(corpus) for corpus in with_total(comparison)]
+
+
+def with_total(comparison: Comparison) -> list[CorpusCosts]:
+    return comparison.corpora + [comparison.total] * (len(comparison.corpora) > 1)
+
+
+def _cost_table(corpus: CorpusCosts) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (
+            cost.tokenizer,
+            f"{cost.tokens:,}",
+            percent(cost.saving) if index else "",
+            _decimal(cost.bytes_per_token),
+            _decimal(cost.tokens_per_word),
+            percent(cost.unknown_share),
+            percent(cost.byte_fallback_share),
+            percent(cost.round_trip_share),
+            percent(cost.vocab_used_share),
+        )
+        for index, cost in enumerate(corpus.costs)
+    ]
+    skipped = f", {corpus.skipped:,} damaged and skipped" if corpus.skipped else ""
+    size = f"{_counted(corpus.documents, 'document')}, {_counted(corpus.bytes, 'byte')}{skipped}"
+    return Table(f"{corpus.name}: {size}", _COSTS, rows)
+
+
+def member_table(corpus: CorpusCosts, cost: Cost) -> Table:
+    rows: list[tuple[str, ...]] = []
+    for index, member in enumerate(cost.members):
+        extra, saved = member.extra_tokens_if_dropped, member.ids_saved_if_dropped
+        dropped = ("", "")
+        if extra is not None and saved is not None:
+            dropped = (f"{extra:+,} ({percent(ratio(abs(extra), cost.tokens))})", f"{-saved:,}")
+        shares = (member.win_share, member.barred_share, ratio(member.tokens_won, cost.tokens))
+        rows.append((f"{index} {member.member}", *map(percent, shares), *dropped))
+    return Table(f"Members of {cost.tokenizer}, on {corpus.name}", _MEMBERS, rows)
+
+
+def verdict(corpus: CorpusCosts) -> str:
+    """Which tokenizer to use. A lossy one is short because it drops text, so it is named apart."""
+    first, best = corpus.costs[0], min(corpus.costs, key=lambda cost: (-cost.round_trips, cost.tokens))
+    gain = ""
+    if best is not first and best.saving:
+        gain = (
+            f", {percent(abs(best.saving))} {'fewer' if best.saving > 0 else 'more'} than {first.tokenizer}"
+        )
+    if best.round_trips == corpus.documents:
+        text = f"Fewest tokens with no text lost: {best.tokenizer}{gain}."
+    else:
+        text = f"None gives back every document. Fewest tokens of those closest: {best.tokenizer}{gain}."
+    shortest = min(corpus.costs, key=lambda cost: cost.tokens)
+    if shortest.tokens < best.tokens:
+        changed = percent(ratio(corpus.documents - shortest.round_trips, corpus.documents))
+        text += f" {shortest.tokenizer} needs fewer, but changes {changed} of the documents."
+    return text
+
+
+def percent(share: float | None) -> str:
+    """Only none reads as 0%, and only all as 100%.
+
+    >>> [percent(share) for share in (0, 0.00001, 0.256, 0.99999, 1)]
+    ['0%', '<0.1%', '25.6%', '>99.9%', '100%']
+    """
+    if share is None:
+        return "n/a"
+    if share in (0, 1):
+        return f"{abs(share):.0%}"
+    text = f"{share:.1%}"
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%" if share < 1 else text}.get(text, text)
+
+
+def _decimal(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.2f}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
