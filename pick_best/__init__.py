@@ -15,6 +15,7 @@ _HOMES = {
     "extend": "vocabulary.extend",
     "joint_vocabulary": "vocabulary.joint",
     "merge": "vocabulary.merge",
+    "push": "hub",
     "train": "vocabulary.train",
     "verify": "vocabulary.verify",
 }

@@ -1,13 +1,26 @@
-"""The installed package's `PickBestTokenizer`: the class that is saved with a composite, made known to `AutoTokenizer`."""
+"""The installed `PickBestTokenizer`: the runtime's class, with `push_to_hub`, known to `AutoTokenizer`."""
+
+from typing import Any
 
 from transformers import AutoTokenizer, PretrainedConfig
 
 from .runtime import pick_best_tokenizer
 from .runtime.pick_best_sources import Source, is_composite, load_tokenizer
 
+# Scripts pass a model and its tokenizer the same options, and these mean nothing to a tokenizer.
+_FOR_WEIGHTS = ("max_shard_size", "safe_serialization", "use_temp_dir")
+
 
 class PickBestTokenizer(pick_best_tokenizer.PickBestTokenizer):
     __doc__ = pick_best_tokenizer.PickBestTokenizer.__doc__
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str | None:
+        """Publish with a card, in one commit, and return its URL. The options are those of `pick_best.push`."""
+        from .hub import push
+
+        return push(
+            self, repo_id, **{key: value for key, value in options.items() if key not in _FOR_WEIGHTS}
+        ).url
 
 
 def as_composite(source: Source) -> PickBestTokenizer:

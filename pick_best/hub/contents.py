@@ -1,0 +1,104 @@
+"""Which files of a folder are published, and which files of a repo they make stale.
+
+Only known names go. A training folder also holds logs, data, optimizer state and pickled arguments,
+and those can hold local paths and access tokens.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from transformers.dynamic_module_utils import get_relative_import_files
+
+from ..runtime.pick_best_bundle import BUNDLE_FILE
+from ..runtime.pick_best_folder import _TOKENIZER_FILES, CONFIG_FILE
+
+README, MODEL_CONFIG = "README.md", "config.json"
+
+TEMPLATES = tuple(pattern for pattern in _TOKENIZER_FILES if pattern.endswith(".jinja"))
+VOCABULARIES = tuple(pattern for pattern in _TOKENIZER_FILES if pattern not in TEMPLATES)
+CONFIGS = (
+    *(CONFIG_FILE, MODEL_CONFIG, "generation_config.json", "adapter_config.json"),
+    *("processor_config.json", "*preprocessor_config.json"),
+    *("config_sentence_transformers.json", "sentence_*_config.json", "router_config.json"),
+)
+_RUNTIME = "pick_best_*.py"
+_MODEL_WEIGHTS = (
+    *("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
+    *("pytorch_model.bin", "pytorch_model-*-of-*.bin", "pytorch_model.bin.index.json"),
+)
+_WEIGHTS = (*_MODEL_WEIGHTS, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
+_MODULES = "modules.json"
+_OTHERS = (README, "LICEN[CS]E*", "NOTICE*", "COPYING*", "chat_template.json", _MODULES)
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) and name.count("/") == pattern.count("/") for pattern in patterns)
+
+
+def read_config(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path.name} is not JSON ({error}); repair it, or save it again.") from error
+
+
+def choose_files(folder: Path, composite: bool) -> tuple[dict[str, Path], list[str]]:
+    """The files to publish, by their names in the repo, and the folder's entries that stay behind."""
+    own = [BUNDLE_FILE, _RUNTIME] if composite else [name for name in VOCABULARIES if name != BUNDLE_FILE]
+    paths = _found(folder, [*own, *TEMPLATES, *CONFIGS, *_WEIGHTS, *_OTHERS])
+    for module in _module_folders(folder):
+        paths += _found(module, [*VOCABULARIES, *TEMPLATES, *CONFIGS, *_WEIGHTS])
+    for config in _found(folder, CONFIGS):
+        paths += _custom_code(config)
+    files = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
+    for name, path in files.items():
+        if name.endswith(".index.json"):
+            _check_shards(path)
+    taken = {name.partition("/")[0] for name in files}
+    return files, [path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name not in taken]
+
+
+def _found(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    paths = (path for pattern in patterns for path in folder.glob(pattern))
+    return [path for path in paths if path.is_file() and not path.name.startswith(".")]
+
+
+def _module_folders(folder: Path) -> list[Path]:
+    """A sentence-transformers model keeps its pooling and dense layers in folders of their own."""
+    if not (folder / _MODULES).is_file():
+        return []
+    names = {module.get("path") for module in read_config(folder / _MODULES)}
+    return [path for path in folder.iterdir() if path.name in names]
+
+
+def _custom_code(config: Path) -> Iterator[Path]:
+    """The modules that a config's `auto_map` names, and those that they import."""
+    auto_map = read_config(config).get("auto_map") or {}
+    for entry in auto_map.values() if isinstance(auto_map, dict) else [auto_map]:
+        for reference in [entry] if isinstance(entry, str) else filter(None, entry):
+            if "--" in reference:  # The code is another repo's.
+                continue
+            module = config.with_name(reference.partition(".")[0] + ".py")
+            if not module.is_file():
+                raise FileNotFoundError(
+                    f"{config.name} names {module.name}, which is missing; save it again."
+                )
+            yield module
+            yield from map(Path, get_relative_import_files(module))
+
+
+def _check_shards(index: Path) -> None:
+    for shard in sorted(set(read_config(index).get("weight_map", {}).values())):
+        if not (index.parent / shard).is_file():
+            raise FileNotFoundError(f"{index.name} names {shard}, which is missing; save the model again.")
+
+
+def stale_files(present: Iterable[str], sent: Collection[str]) -> list[str]:
+    """What the repo holds of an older tokenizer or older weights, which could load in place of the new."""
+    patterns = [*_TOKENIZER_FILES, _RUNTIME, "tokenization_as_saved.py"]
+    if any(matches(name, _MODEL_WEIGHTS) for name in sent):
+        patterns += _MODEL_WEIGHTS
+    return sorted(name for name in present if name not in sent and matches(name, patterns))

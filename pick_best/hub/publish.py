@@ -1,0 +1,97 @@
+"""`push`: gather the files, check them, and send them in one commit."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..report.results import Comparison
+from ..runtime.pick_best_folder import CONFIG_FILE
+from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from .card import render_card
+from .check import check_loading, warn_of_missing_rows
+from .contents import MODEL_CONFIG, README, choose_files, read_config, stale_files
+from .privacy import cleaned
+from .remote import Remote
+
+
+@dataclass(frozen=True)
+class Pushed:
+    repo_id: str
+    url: str | None
+    """Of the commit or the pull request; None after a dry run."""
+    commit: str | None
+    files: dict[str, int]
+    """The size of each file of the commit."""
+    removed: list[str]
+    left_out: list[str]
+    card: str
+    """Rendered even if `files` lacks it because there is a README already."""
+
+
+def push(
+    source: Source,
+    repo_id: str,
+    *,
+    comparison: Comparison | str | os.PathLike[str] | None = None,
+    tags: Sequence[str] | None = None,
+    dry_run: bool = False,
+    **options: Any,
+) -> Pushed:
+    """Publish a tokenizer, with the model saved beside it and a card, in one commit.
+
+    >>> push("./composite", "me/composite", private=True).url
+
+    Args:
+        source: A folder, a loaded tokenizer or a Hub id; composite or ordinary.
+        comparison: A result of `compare`, or its JSON file, whose figures go on the card.
+        dry_run: Check everything and write nothing.
+        options: `private`, `revision`, `create_pr`, `token`, `commit_message` and `commit_description`,
+            as in `huggingface_hub`.
+    """
+    remote = Remote(repo_id, **options)
+    if comparison is not None and not isinstance(comparison, Comparison):
+        comparison = Comparison.load(comparison)
+    is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
+    if is_folder and not any(
+        Path(source, name).is_file() for name in (CONFIG_FILE, MODEL_CONFIG, "tokenizer.json")
+    ):
+        raise ValueError(f"{os.fspath(source)!r} holds no tokenizer; name the folder that one was saved to.")
+    if not dry_run:
+        remote.require_token()
+    tokenizer = load_tokenizer(source)
+
+    with tempfile.TemporaryDirectory(prefix="pick_best-") as scratch:
+        state = remote.preview(Path(scratch)) if dry_run else remote.inspect(Path(scratch))
+        folder = Path(source) if is_folder else Path(scratch, "saved")
+        if not is_folder:
+            tokenizer.save_pretrained(folder)
+        paths, left_out = choose_files(folder, is_composite(tokenizer))
+        if README in state.files and paths.pop(README, None):
+            left_out.append(README)
+
+        # A model that is in the repo already has a say in how the tokenizer loads.
+        model = read_config(paths[MODEL_CONFIG]) if MODEL_CONFIG in paths else state.model
+        card = render_card(tokenizer, remote, model, comparison, tags or ())
+        files: dict[str, Path | bytes] = dict(paths)
+        if README not in state.files and README not in files:
+            files[README] = card.encode()
+        elif comparison is not None:
+            warnings.warn(
+                "There is a README already, so the comparison is not published; "
+                "`pick-best push --dry-run --show-card` prints a card to copy it from.",
+                stacklevel=2,
+            )
+        files = {name: cleaned(name, content, remote.secret) for name, content in files.items()}
+        check_loading(tokenizer, files, model)
+        warn_of_missing_rows(tokenizer, model)
+
+        sizes = {
+            name: len(c) if isinstance(c, bytes) else c.stat().st_size for name, c in sorted(files.items())
+        }
+        removed = stale_files(state.files, files.keys())
+        url, commit = (None, None) if dry_run else remote.commit(state, files, removed)
+    return Pushed(remote.repo_id, url, commit, sizes, removed, sorted(left_out), card)

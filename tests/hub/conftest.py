@@ -1,0 +1,1 @@
+from tests.hub.fixtures import hub, unchecked  # noqa: F401
