@@ -76,10 +76,7 @@ def speed(scratch: Path) -> None:
         times[name] = seconds(
             partial(tokenize_corpus, force=True), tokenizer, scratch / file, scratch / "out"
         )
-    times["tokenize, stock, one worker"] = seconds(
-        partial(tokenize_corpus, force=True, workers=1), stock, scratch / "small.jsonl", scratch / "out"
-    )
-    encode = partial(stock, add_special_tokens=False, return_attention_mask=False)
+    encode = partial(stock, add_special_tokens=False, return_attention_mask=False, verbose=False)
     mapped = partial(
         rows.map,
         encode,
@@ -93,9 +90,8 @@ def speed(scratch: Path) -> None:
         for count in (cores(), None)
     }
     for name, taken in {**peers, **times}.items():
-        print(
-            f"{name:30} {taken:5.1f} s {megabytes(scratch) / taken:5.1f} MB/s {min(peers.values()) / taken:5.1f}x"
-        )
+        ratio = min(peers.values()) / taken
+        print(f"{name:30} {taken:5.1f} s {megabytes(scratch) / taken:5.1f} MB/s {ratio:5.1f}x")
 
 
 def run_command(scratch: Path, tokenizer: str, file: str) -> None:

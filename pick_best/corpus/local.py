@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-# Forked workers need not import transformers and load the tokenizer again, which takes seconds.
+# Forked workers need not import transformers again, which takes seconds.
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 
@@ -57,10 +58,8 @@ class Columns(NamedTuple):
     def document(self, row: Any, number: int) -> Document:
         """The document in a row, which is a mapping or the text itself. A ValueError says what is wrong."""
         key = None
-        if isinstance(row, dict | Mapping):
-            text_name, id_name = self.text or "text", self.id or "id"
-            if text_name not in row or id_name not in row:
-                text_name, id_name = self.find(row)
+        if isinstance(row, (dict, Mapping)):
+            text_name, id_name = _find(self, tuple(row))
             row, key = row[text_name], row.get(id_name)
         if isinstance(row, bytes):
             row = row.decode()
@@ -69,6 +68,10 @@ class Columns(NamedTuple):
         if row is None or (isinstance(row, float) and row != row):  # pandas spells null as NaN.
             return Document("", key, number)
         raise ValueError(f"found {row!r:.60} in place of a text. Name a column of strings with --column.")
+
+
+# Rows mostly share their keys, so the search is done once and not for each row.
+_find = lru_cache(maxsize=64)(Columns.find)
 
 
 def _spelling(wanted: str, names: list[Any]) -> Any:

@@ -115,8 +115,6 @@ class TokenizeToParquet(PipelineStep):
         self.fingerprint = composite.fingerprint()
         with whole(self.folder / "tokenizer.pickle") as partial:
             partial.write_bytes(pickle.dumps(composite))
-        _tokenizers.clear()
-        _tokenizers[self.fingerprint] = composite  # A forked worker starts with it loaded.
 
     def run(self, data: Iterable[Document], rank: int = 0, world_size: int = 1) -> None:
         tokenizer = self._tokenizer()
@@ -137,8 +135,7 @@ class TokenizeToParquet(PipelineStep):
                 ids, offsets = tokenizer.encode_flat(texts, add_special_tokens=self.add_special_tokens)
                 if self.eos_id is not None:
                     ids, offsets = _append(self.eos_id, ids, offsets, self.add_special_tokens)
-                rows = pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), ids.astype(np.int32))
-                writer.write_table(pa.table([keys, rows], schema=_SCHEMA))
+                writer.write_table(_table(keys, ids, offsets))
                 counts.update(documents=len(texts), tokens=len(ids), characters=sum(map(len, texts)))
         size = shard.stat().st_size
         if not counts["documents"]:
@@ -151,11 +148,10 @@ class TokenizeToParquet(PipelineStep):
 
     def _tokenizer(self) -> Any:
         if self.fingerprint not in _tokenizers:
-            _tokenizers[self.fingerprint] = pickle.loads((self.folder / "tokenizer.pickle").read_bytes())
-        if _tokenizers[self.fingerprint].fingerprint() != self.fingerprint:
-            raise ValueError(
-                f"The tokenizer changed after the job in {self.folder} was set up; set it up again."
-            )
+            tokenizer = pickle.loads((self.folder / "tokenizer.pickle").read_bytes())
+            if tokenizer.fingerprint() != self.fingerprint:
+                raise ValueError(f"{self.folder} now holds another job's tokenizer; set this job up again.")
+            _tokenizers[self.fingerprint] = tokenizer
         return _tokenizers[self.fingerprint]
 
 
@@ -184,3 +180,15 @@ def _append(token: int, ids: np.ndarray, offsets: np.ndarray, once: bool) -> tup
         filled = np.diff(offsets) > 0
         wanted[filled] = ids[offsets[1:][filled] - 1] != token
     return np.insert(ids, offsets[1:][wanted], token), offsets + np.concatenate([[0], wanted.cumsum()])
+
+
+def _table(keys: list[str], ids: np.ndarray, offsets: np.ndarray) -> pa.Table:
+    """Built from buffers, because `pa.array` imports pandas, which costs every worker a second."""
+
+    def int32(values: Any) -> pa.Array:
+        return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values.astype(np.int32))])
+
+    spelled = [key.encode(errors="backslashreplace") for key in keys]
+    ends = int32(np.cumsum([0, *map(len, spelled)])).buffers()[1]
+    names = pa.StringArray.from_buffers(len(keys), ends, pa.py_buffer(b"".join(spelled)))
+    return pa.Table.from_arrays([names, pa.ListArray.from_arrays(int32(offsets), int32(ids))], schema=_SCHEMA)
