@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 # Importing transformers takes seconds, so each name is imported on first use.
 _HOMES = {
     "PickBestTokenizer": "composite",
+    "adapt_model": "embeddings.adapt",
     "compare": "report.measure",
     "extend": "vocabulary.extend",
     "joint_vocabulary": "vocabulary.joint",

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from . import bulk, compose, grow, measure, publish
+from . import bulk, compose, fit, grow, measure, publish
 from .console import err, visible
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _commands in (compose, grow, bulk, measure, publish):
+for _commands in (compose, grow, fit, bulk, measure, publish):
     app.add_typer(_commands.app)
 
 

@@ -1,0 +1,160 @@
+"""How well and how fast `adapt` fits SmolLM2-135M to a new tokenizer.
+
+python benchmarks/adapt.py variants [MODEL [LANGUAGE]]   ways to start a row, on held-out corpus text
+python benchmarks/adapt.py quality                       bits per byte on eval, before and after training
+python benchmarks/adapt.py speed
+"""
+
+import copy
+import math
+import random
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import torch
+from harness import documents, seconds
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from pick_best import PickBestTokenizer, adapt_model, extend, train
+from pick_best.embeddings.adapt import fit
+from pick_best.embeddings.origins import Tokens
+from pick_best.embeddings.rows import Recipe, by_length, first_twice
+
+MODEL = "HuggingFaceTB/SmolLM2-135M"
+NEW_TOKENS = 8000
+STEPS, LEARNING_RATE = 30, 2e-3
+
+
+def load(name=MODEL):
+    return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32), AutoTokenizer.from_pretrained(
+        name
+    )
+
+
+def excerpts(texts, count, characters=300):
+    """The openings of `count` documents drawn at random, cut between words."""
+    long = [text for text in texts if len(text) > characters]
+    return [text[:characters].rsplit(" ", 1)[0] for text in random.Random(0).sample(long, count)]
+
+
+def nats(model, tokenizer, text):
+    ids = torch.tensor([tokenizer.eos_token_id, *tokenizer.encode(text, add_special_tokens=False)])
+    return torch.nn.functional.cross_entropy(model(ids[None, :-1]).logits[0], ids[1:], reduction="sum")
+
+
+@torch.no_grad()
+def bits_per_byte(model, tokenizer, texts):
+    total = sum(nats(model, tokenizer, text).item() for text in texts)
+    return total / math.log(2) / sum(len(text.encode()) for text in texts)
+
+
+def resized(model, tokenizer):
+    """What transformers does by default."""
+    torch.manual_seed(0)
+    model = copy.deepcopy(model)
+    model.resize_token_embeddings(len(tokenizer))
+    return model
+
+
+def row(*cells):
+    print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else c for c in cells), "|", flush=True)
+
+
+def variants(name=MODEL, language="nl"):
+    model, base = load(name)
+    corpus = documents("corpus", language)
+    tokenizer = extend(base, (text for n, text in enumerate(corpus) if n % 20), new_tokens=NEW_TOKENS)
+    characters = 300 if language == "nl" else 120
+    held = [excerpts(corpus[::20], 12, characters), excerpts(documents("corpus", "en"), 5)]
+    new, old = Tokens(tokenizer), Tokens(base)
+
+    def made(weigh, prior):
+        adapted, recipe = copy.deepcopy(model), Recipe(outputs=weigh)
+        fit(adapted, new, old, recipe=recipe if prior else replace(recipe, halving_rank=None))
+        return adapted
+
+    def evenly(origins):
+        return np.ones(len(origins.sizes))
+
+    def rescaled():
+        adapted = made(evenly, False)
+        weight = adapted.get_input_embeddings().weight.data
+        weight[len(base) :] *= (
+            weight[: len(base)].norm(dim=1).mean() / weight[len(base) :].norm(dim=1)[:, None]
+        )
+        return adapted
+
+    def report(label, candidate, used=tokenizer):
+        row(label, *(bits_per_byte(candidate, used, texts) for texts in held))
+
+    row("Rows", language, "en")
+    report("The original model", model, base)
+    report("Default resize", resized(model, tokenizer))
+    report("Mean, rescaled", rescaled())
+    for prior in (False, True):
+        for label, weigh in (("Mean", evenly), ("By length", by_length), ("First piece twice", first_twice)):
+            report(label + ", with the prior" * prior, made(weigh, prior))
+
+
+def train_briefly(model, tokenizer, texts):
+    """The embedding alone, one text a step. Every model sees the same texts in the same order."""
+    model.requires_grad_(False)
+    weight = model.get_input_embeddings().weight.requires_grad_()
+    optimizer = torch.optim.Adam([weight], lr=LEARNING_RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(texts))
+    for text in texts:
+        (nats(model, tokenizer, text) / len(text)).backward()
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+
+
+def quality():
+    model, base = load()
+    corpus = documents("corpus", "nl")
+    tests = [excerpts(documents("eval", "nl"), 32), excerpts(documents("eval", "en"), 16)]
+    lessons = excerpts(corpus, STEPS, 600)
+    tokenizers = {
+        "Extended": extend(base, iter(corpus), new_tokens=NEW_TOKENS),
+        "Composite": PickBestTokenizer([base, train(base, iter(corpus), vocab_size=16000)]),
+    }
+
+    def report(label, candidate, tokenizer):
+        before = [bits_per_byte(candidate, tokenizer, texts) for texts in tests]
+        train_briefly(candidate, tokenizer, lessons)
+        after = [bits_per_byte(candidate, tokenizer, texts) for texts in tests]
+        tokens = sum(len(tokenizer.encode(text)) for text in tests[0])
+        row(label, f"{len(tokenizer):,}", f"{tokens:,}", *before, *after)
+
+    row("Model", "Ids", "Dutch tokens", "nl", "en", "nl, trained", "en, trained")
+    report("The original", copy.deepcopy(model), base)
+    for kind, tokenizer in tokenizers.items():
+        report(f"{kind}, default resize", resized(model, tokenizer), tokenizer)
+        report(f"{kind}, adapt", adapt_model(model, tokenizer), tokenizer)
+
+
+def speed():
+    model, base = load()
+    corpus = [text for language in ("nl", "de", "fr") for text in documents("corpus", language)]
+    row("New tokens", "adapt_model", "Copy and default resize", "pick-best adapt")
+    for count in (NEW_TOKENS, 10 * NEW_TOKENS):
+        tokenizer = extend(base, iter(corpus), new_tokens=count)
+        with tempfile.TemporaryDirectory() as folder:
+            tokenizer.save_pretrained(f"{folder}/tokenizer")
+            command = ["pick-best", "adapt", MODEL, f"{folder}/tokenizer", "-o", f"{folder}/model"]
+            row(
+                f"{len(tokenizer) - len(base):,}",
+                seconds(adapt_model, model, tokenizer),
+                seconds(resized, model, tokenizer),
+                seconds(lambda line: subprocess.run(line, check=True, capture_output=True), command),
+            )
+
+
+if __name__ == "__main__":
+    commands = {command.__name__: command for command in (variants, quality, speed)}
+    if len(sys.argv) < 2 or sys.argv[1] not in commands:
+        raise SystemExit(__doc__)
+    commands[sys.argv[1]](*sys.argv[2:])

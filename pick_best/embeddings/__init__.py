@@ -1,0 +1,6 @@
+"""Fit a pretrained model to a new tokenizer. This is the only code that imports torch."""
+
+from importlib.util import find_spec
+
+if find_spec("torch") is None:
+    raise ImportError("Adapting a model needs torch; run `pip install 'pick_best[torch]'`.")

@@ -1,0 +1,133 @@
+"""The rows of the new tokens: a weighted mean of their old pieces, made less likely the rarer they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from ..runtime.pick_best_ragged import Array
+from .origins import NONE, Origins
+
+Weigh = Callable[[Origins], Array]
+"""Gives a weight to each piece of each spelled token."""
+
+_PROBE_TEXTS, _PROBE_LENGTH = 8, 32
+_RIDGE = 0.1
+
+
+def by_length(origins: Origins) -> Array:
+    return np.maximum(origins.sizes, 1)
+
+
+def first_twice(origins: Origins) -> Array:
+    """Where a new token is due, the model has learned to predict its first piece."""
+    weights = np.ones(len(origins.sizes))
+    weights[origins.pieces.bounds[:-1]] = 2
+    return weights
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the best of `benchmarks/adapt.py variants`."""
+
+    inputs: Weigh = by_length
+    outputs: Weigh = first_twice
+    """For a head, and for an embedding that is tied to one."""
+    halving_rank: float | None = 200
+    """Zipf's law: the new token of this rank starts half as likely as its pieces suggest. None for no prior."""
+
+
+def refit(
+    model: PreTrainedModel, tables: dict[str, int], origins: Origins, size: int, recipe: Recipe
+) -> None:
+    """Give `size` rows to each tensor in `tables`, which has their names and their vocabulary axes."""
+    state, head = model.state_dict(keep_vars=True), model.get_output_embeddings()
+    tensors = {state[name]: axis for name, axis in tables.items()}  # Tied names share one tensor.
+    biases = {tensor for tensor, axis in tensors.items() if tensor.numel() == tensor.shape[axis]}
+    copies = np.pad(origins.copies, (0, size - len(origins.copies)), constant_values=NONE)
+    prior, direction = _log_prior(origins, copies, recipe), None
+    if head is not None and not biases and prior.any():
+        direction = _bias_direction(model)
+    for tensor, axis in tensors.items():
+        old = tensor.data.movedim(axis, 0)
+        predicts = tensor in biases or (head is not None and tensor is head.weight)
+        fresh = _blend(
+            old.reshape(len(old), -1), origins, copies, recipe.outputs if predicts else recipe.inputs
+        )
+        if tensor in biases:
+            fresh += prior[:, None].to(fresh)
+        elif predicts and direction is not None:
+            # The cap matters in a model with no steady direction, where the shift would drown a tied row.
+            cap = fresh.norm(dim=1).mean() / direction.norm().to(fresh)
+            fresh.addr_(prior.to(fresh).clamp(min=-cap), direction.to(fresh))
+        new = old[torch.from_numpy(copies.clip(0))]
+        new[torch.from_numpy(copies == NONE)] = fresh.to(old.dtype).view(-1, *old.shape[1:])
+        tensor.data, tensor.grad = new.movedim(0, axis).contiguous(), None
+
+
+def _blend(old: torch.Tensor, origins: Origins, copies: Array, weigh: Weigh) -> torch.Tensor:
+    """A row for each id that copies none, in at least single precision. With no pieces, the mean of all."""
+    exact = torch.promote_types(old.dtype, torch.float32)
+    missing = np.flatnonzero(copies == NONE)
+    fresh = old.mean(dim=0, dtype=exact).repeat(len(missing), 1)
+    if len(origins.spelled):
+        pieces, weights = origins.pieces, weigh(origins)
+        weights = weights / np.add.reduceat(weights, pieces.bounds[:-1]).repeat(pieces.lengths)
+        used, places = np.unique(pieces.values.astype(np.int64), return_inverse=True)
+        fresh[torch.from_numpy(missing.searchsorted(origins.spelled))] = torch.nn.functional.embedding_bag(
+            torch.as_tensor(places, device=old.device),
+            old[torch.from_numpy(used)].to(exact),
+            torch.as_tensor(pieces.bounds[:-1], dtype=torch.int64, device=old.device),
+            mode="sum",
+            per_sample_weights=torch.as_tensor(weights, dtype=exact).to(old.device),
+        )
+    return fresh
+
+
+def _log_prior(origins: Origins, copies: Array, recipe: Recipe) -> torch.Tensor:
+    """What to add to the logit of each id that copies no row.
+
+    Without it, thousands of rare tokens are each as likely as their pieces, and crowd out the common ones.
+    Those that nothing spells, padding among them, are together as likely as one average token.
+    """
+    missing = np.flatnonzero(copies == NONE)
+    prior = np.zeros(len(missing), np.float32)
+    if recipe.halving_rank is not None:
+        prior -= np.log(max(len(missing) - len(origins.spelled), 1))
+        prior[missing.searchsorted(origins.spelled)] = -np.log1p(origins.ranks / recipe.halving_rank)
+    return torch.from_numpy(prior)
+
+
+def _bias_direction(model: PreTrainedModel) -> torch.Tensor | None:
+    """A short vector whose product with what the head reads is about 1 in any context.
+
+    Most heads have no bias, but their inputs share a large steady part, so adding a multiple of this vector
+    to a row acts as one. It is a ridge regression on the model's reading of 256 random tokens.
+    """
+    if model.main_input_name != "input_ids":  # It would need audio or an image.
+        return None
+    embedding, states = model.get_input_embeddings(), []
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    length = positions // 2 if 4 <= positions < 2 * _PROBE_LENGTH else _PROBE_LENGTH
+    zipf = len(embedding.weight) ** np.random.default_rng(0).random((_PROBE_TEXTS, length))
+    ids = torch.as_tensor(zipf.astype(np.int64), device=embedding.weight.device)
+    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    if model.config.is_encoder_decoder:
+        inputs["decoder_input_ids"] = ids
+    modes = {module: module.training for module in model.modules()}
+    head = model.get_output_embeddings()
+    with torch.no_grad(), head.register_forward_pre_hook(lambda _, given: states.append(given[0])):
+        model.eval()(**inputs)
+    for module, training in modes.items():
+        module.training = training
+    if not states or not states[0].isfinite().all():
+        return None
+    # A text's first state is an outlier.
+    seen = states[0].cpu().double().reshape(_PROBE_TEXTS, -1, states[0].shape[-1])[:, 1:].flatten(0, 1)
+    gram = seen @ seen.T
+    ridge = _RIDGE * gram.trace() / seen.shape[1]
+    if not ridge:
+        return None
+    return seen.T @ torch.linalg.solve(gram + ridge * torch.eye(len(seen)), seen.new_ones(len(seen)))
