@@ -74,6 +74,14 @@ class Blueprint:
         tokenizer.name_or_path = self.name
         return tokenizer
 
+    def with_normalizer(self, first: Spec) -> "Blueprint":
+        """The same member, with `first` run before its own normalizer."""
+        new, own = list(steps(first)), list(steps(self.spec["normalizer"]))
+        if own[: len(new)] == new:
+            return self
+        normalizer = {"type": "Sequence", "normalizers": new + own}
+        return replace(self, pipeline=dumps({**self.spec, "normalizer": normalizer}))
+
     def with_prefix_space(self, wanted: bool) -> "Blueprint":
         """What loading the member with `add_prefix_space` does."""
         spec = json.loads(self.pipeline)

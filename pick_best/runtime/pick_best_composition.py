@@ -3,6 +3,7 @@
 Only the first pickles, so using a tokenizer never changes its pickle or its hash.
 """
 
+import json
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +37,7 @@ class Composition:
         self._pickers: dict[tuple[int | None, bool], Picker] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self.follow_backend()
         return Composition, (self.members, self.granularity, self.fidelity, self.added, self.processor.spec)
 
     @cached_property
@@ -60,18 +62,29 @@ class Composition:
 
     @property
     def processor(self) -> Processor:
-        """Scripts change the template by assigning to the backend's `post_processor`, so that one counts."""
-        if (backend := self.__dict__.get("backend")) is not None:
-            if backend.normalizer is not None or backend.pre_tokenizer is not None:
-                raise ValueError(
-                    "A composite's backend cannot take a normalizer or a pre-tokenizer; set it on each member "
-                    "and compose them again."
-                )
-            if (state := _state(backend)) != self._processor.state:
-                self._processor = Processor(state)
+        self.follow_backend()
         return self._processor
 
+    def follow_backend(self) -> None:
+        """Scripts change the template, or ask for lower case, by assigning to the backend."""
+        if (backend := self.__dict__.get("backend")) is None:
+            return
+        if backend.pre_tokenizer is not None:
+            raise ValueError("A composite's backend takes no pre-tokenizer; set it on each member and compose again.")
+        if (state := _state(backend)) != self._processor.state:
+            self._processor = Processor(state)
+        if backend.normalizer is not None:
+            first, backend.normalizer = json.loads(backend.normalizer.__getstate__()), None
+            self.members = tuple(member.with_normalizer(first) for member in self.members)
+            self._forget("space", "vocabulary", "decoder", "tokenizers")
+
+    def _forget(self, *parts: str) -> None:
+        self._pickers = {}
+        for part in parts:
+            self.__dict__.pop(part, None)
+
     def picker(self, member: int | None, split_special: bool) -> Picker:
+        self.follow_backend()
         key = (member, split_special)
         if key not in self._pickers:
             if member is not None and member not in range(len(self.members)):
@@ -103,10 +116,9 @@ class Composition:
             changed += entry != old
             added[token.content] = entry
         if changed:
-            self._processor = self.processor
-            self.added, self._pickers = sorted(added.values(), key=lambda token: token["id"]), {}
-            for part in ("vocabulary", "decoder", "backend"):
-                self.__dict__.pop(part, None)
+            self.follow_backend()
+            self.added = sorted(added.values(), key=lambda token: token["id"])
+            self._forget("vocabulary", "decoder", "backend")
         return changed
 
 

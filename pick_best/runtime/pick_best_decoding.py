@@ -32,7 +32,7 @@ class Decoder:
         skipped = self._vocabulary.special_ids if skip_special else ()
         pieces, owners = self._vocabulary.pieces, self.owners
         # Members with equal decoders share a run, so that the space between their words is kept.
-        runs = groupby(filter(owners.__contains__, ids), owners.__getitem__)
+        runs = groupby(filter(owners.__contains__, map(int, ids)), owners.__getitem__)
         return "".join(self._decode_run(owner, [pieces[i] for i in run if i not in skipped]) for owner, run in runs)
 
     def decode_names(self, names: list[str]) -> str:
@@ -42,8 +42,11 @@ class Decoder:
         return "".join(self._decode_run(owner, [piece for _, piece in run]) for owner, run in groupby(owned, itemgetter(0)))
 
     def to_bytes(self, ids: Iterable[int], skip_special: bool = False) -> bytes:
-        table = self._ordinary if skip_special else self.table
-        data = b"".join(map(table.get, ids, repeat(b"")))
+        table, ids = self._ordinary if skip_special else self.table, tuple(ids)
+        try:
+            data = b"".join(itemgetter(*ids)(table)) if len(ids) > 1 else table[ids[0]]
+        except LookupError:
+            data = b"".join(map(table.get, map(int, ids), repeat(b"")))
         return data.removeprefix(b" ") if self.strips[0] else data
 
     @cached_property

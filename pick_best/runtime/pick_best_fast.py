@@ -7,13 +7,17 @@ takes this path needs no decoding to check it, and its offsets follow from the l
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from .pick_best_blueprint import Blueprint
 from .pick_best_pieces import BYTE_PIECE, Spec, from_byte_level, steps, unknown_id
 from .pick_best_ragged import Array, Ragged
+from .pick_best_words import known_pattern
 
 try:
     import fastokens
@@ -32,6 +36,7 @@ _PORTABLE = re.compile(
 )
 # A space to one of those engines and not to the other.
 _VOWEL_SEPARATOR = "\u180e"
+_BEFORE_WORD = re.compile(r"(?<=\S) (?=\S)")
 
 
 class Plan(NamedTuple):
@@ -70,34 +75,57 @@ def _only_cuts(step: Spec) -> bool:
     return step["behavior"] == "Isolated" and not step["invert"] and bool(pattern and _PORTABLE.fullmatch(pattern))
 
 
+def is_splittable(spec: Spec) -> bool:
+    """Whether a text that is cut between a word and the space before the next gives the same ids in parts."""
+    how = plan(spec)
+    if how is None or how.prefix != "never" or how.space != " " or spec["model"].get("fuse_unk"):
+        return False
+    if any(token["rstrip"] or token["single_word"] or re.search(r"\S ", token["content"]) for token in spec["added_tokens"]):
+        return False
+    return known_pattern(spec) is not None
+
+
+def around_odd_words(text: str) -> list[str]:
+    """The text in parts, such that those which are not in NFC are short."""
+    if len(text) < 40 or is_nfc(text):
+        return [text]
+    cut = _BEFORE_WORD.search(text, len(text) // 2) or _BEFORE_WORD.search(text, len(text) // 4)
+    return [text] if cut is None else around_odd_words(text[: cut.start()]) + around_odd_words(text[cut.start() :])
+
+
 class FastEngine:
+    """`spec` must have an unknown token. Without fastokens, `tokenizers` does the same work, less offsets."""
+
     def __init__(self, blueprint: Blueprint, spec: Spec, how: Plan, doubtful: Array) -> None:
-        self.plan = how
+        self.plan, self._doubtful = how, doubtful
+        self._doubtful_ids = frozenset(doubtful.nonzero()[0].tolist())
         # Without its conditions a token is found wherever its text is, and then marks that text as doubtful.
         bare = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
         added = [{**token, **bare} for token in spec["added_tokens"]]
         edit = {"normalizer": None, "decoder": None, "pre_tokenizer": how.pre_tokenizer, "added_tokens": added}
-        self._engine = fastokens.Tokenizer.from_json_str(blueprint.to_json({**spec, **edit}))
-        self._doubtful = doubtful if doubtful.any() else None
+        self._json = blueprint.to_json({**spec, **edit})
         has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
         self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
+        self._fastokens: Any = None
+        if fastokens is not None:
+            with suppress(ValueError):  # A pipeline that this version does not take.
+                self._fastokens = fastokens.Tokenizer.from_json_str(self._json)
+                self._json = ""
 
     @staticmethod
     def start(blueprint: Blueprint, spec: Spec, size: int, split_special: bool) -> "FastEngine | None":
-        how = plan(spec)
-        if fastokens is None or how is None:
-            return None
-        added = spec["added_tokens"]
-        if how.nfc and not all(is_nfc(token["content"]) for token in added):
+        how, added = plan(spec), spec["added_tokens"]
+        if how is None or (how.nfc and not all(is_nfc(token["content"]) for token in added)):
             return None
         if how.space != " " and (spec["model"].get("ignore_merges") or any(" " in t["content"] for t in added)):
             return None
         doubtful = np.zeros(size, bool)
         doubtful[_doubtful_ids(spec, how, split_special)] = True
-        try:
-            return FastEngine(blueprint, spec, how, doubtful)
-        except ValueError:  # A pipeline that this version of fastokens does not take.
-            return None
+        return FastEngine(blueprint, spec, how, doubtful)
+
+    @cached_property
+    def _tokenizers(self) -> Tokenizer:
+        return Tokenizer.from_str(self._json)
 
     def encode(self, texts: list[str], known_nfc: bool) -> tuple[Ragged, list[int]]:
         """The ids of each text, and the texts whose rows are void because `tokenizers` has to encode them."""
@@ -114,17 +142,30 @@ class FastEngine:
         if space != " ":
             texts = [text.replace(" ", space) for text in texts]
         tokens = self._encode(texts, 0, refused)
-        if self._doubtful is not None and (found := self._doubtful.take(tokens.values)).any():
+        if (found := self._doubtful.take(tokens.values)).any():
             refused.update((tokens.bounds.searchsorted(found.nonzero()[0], "right") - 1).tolist())
         return tokens, sorted(refused)
+
+    def encode_one(self, text: str) -> list[int] | None:
+        """For a text in NFC. None unless the ids are right and spell exactly the text."""
+        if self._fastokens is None or self.prefixes(text) or any(map(text.__contains__, self._forbidden)):
+            return None
+        try:
+            ids = self._fastokens.encode(text.replace(" ", self.plan.space)).ids
+        except ValueError:
+            return None
+        return ids if self._doubtful_ids.isdisjoint(ids) else None
 
     def prefixes(self, text: str) -> bool:
         prefix = self.plan.prefix
         return bool(text) and (prefix == "always" or (prefix == "if missing" and text[0] != " "))
 
     def _encode(self, texts: Sequence[str], first: int, refused: set[int]) -> Ragged:
+        if self._fastokens is None:
+            encodings = self._tokenizers.encode_batch_fast(texts, add_special_tokens=False)
+            return Ragged.of([encoding.ids for encoding in encodings])
         try:
-            ids, bounds = self._engine.encode_batch_flat(texts)
+            ids, bounds = self._fastokens.encode_batch_flat(texts)
         except UnicodeEncodeError:
             raise
         except ValueError:  # Some text has a byte that the vocabulary lacks: halve the batch to find it.

@@ -164,11 +164,6 @@ class Vocabulary:
             ids.update(int(to_composite[t["id"]]) for t in blueprint.spec["added_tokens"] if t["special"])
         return frozenset(ids - {NO_ID})
 
-    @cached_property
-    def objects(self) -> Array:
-        """Each id as a Python int. Lists that share these are made twice as fast, in a quarter of the memory."""
-        return np.arange(self.size).astype(object)
-
 
 def _as_decoded(spec: Spec, table: list[bytes | None]) -> list[bytes | None]:
     """BERT's decoder glues `.` and `,` to the word before, so as the primary's they stand for no space."""

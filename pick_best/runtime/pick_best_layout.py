@@ -22,6 +22,21 @@ class Slot(NamedTuple):
     type_id: int
 
 
+class Template(NamedTuple):
+    """The special tokens before, between and after the sequences."""
+
+    before: list[Slot]
+    between: list[Slot]
+    after: list[Slot]
+    sequences: list[Slot]
+
+    @staticmethod
+    def of(slots: list[Slot]) -> "Template":
+        places = [index for index, slot in enumerate(slots) if slot.sequence is not None]
+        first, last = places[0], places[-1]
+        return Template(slots[:first], slots[first + 1 : last], slots[last + 1 :], [slots[at] for at in places])
+
+
 class Processor:
     """The primary's post-processor."""
 
@@ -51,6 +66,10 @@ class Processor:
                 ]
         return templates
 
+    @cached_property
+    def parts(self) -> dict[tuple[int, bool], Template]:
+        return {key: Template.of(slots) for key, slots in self.templates.items()}
+
 
 class Padding(NamedTuple):
     length: int | None
@@ -60,13 +79,22 @@ class Padding(NamedTuple):
     pad_type_id: int
     pad_token: str
 
-    def width(self, lengths: Sequence[int]) -> int:
-        width, step = max(lengths, default=0) if self.length is None else self.length, self.pad_to_multiple_of
+    def width(self, rows: Sequence[Any]) -> int:
+        width = max(map(len, rows), default=0) if self.length is None else self.length
+        step = self.pad_to_multiple_of
         return -(-width // step) * step if step else width
 
-    def apply(self, encoding: Encoding, width: int) -> None:
+    def fill(self, rows: list[list[Any]], filler: Any) -> None:
+        width = self.width(rows)
+        for row in rows:
+            at = len(row) if self.direction == "right" else 0
+            row[at:at] = [filler] * (width - len(row))
+
+    def apply(self, encodings: list[Encoding]) -> None:
+        width = self.width(encodings)
         settings = {"pad_id": self.pad_id, "pad_type_id": self.pad_type_id, "pad_token": self.pad_token}
-        encoding.pad(width, direction=self.direction, **settings)
+        for encoding in encodings:
+            encoding.pad(width, direction=self.direction, **settings)
 
 
 def kept_lengths(lengths: list[int], room: int, strategy: str) -> list[int] | None:

@@ -9,9 +9,13 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from .pick_best_blueprint import Blueprint, shell
-from .pick_best_fast import FastEngine
+from .pick_best_fast import FastEngine, around_odd_words, is_splittable
 from .pick_best_pieces import Spec, unknown_id
-from .pick_best_ragged import Array, Ragged, bounds_of
+from .pick_best_ragged import Array, Ragged, bounds_of, ranges
+from .pick_best_words import known_pattern, word_starts
+
+# For less text than this, `tokenizers` finds the words sooner.
+_FEW_CHARACTERS = 1000
 
 
 class Reading(NamedTuple):
@@ -33,6 +37,7 @@ class Member:
         self._blueprint, self._split_special = blueprint, split_special
         self.spec = {**spec, "post_processor": None}
         self.bytes = [*table, None]  # The last id is for `marking_losses`.
+        self.fast = FastEngine.start(blueprint, marking_losses(self.spec, len(table)), len(self.bytes), split_special)
 
     @cached_property
     def engine(self) -> Tokenizer:
@@ -41,8 +46,8 @@ class Member:
         return engine
 
     @cached_property
-    def fast(self) -> FastEngine | None:
-        return FastEngine.start(self._blueprint, self.spec, len(self.bytes), self._split_special)
+    def is_splittable(self) -> bool:
+        return self.fast is not None and is_splittable(self.spec)
 
     @cached_property
     def normalize(self) -> Callable[[str], str]:
@@ -84,6 +89,24 @@ class Member:
         return counts
 
     def read(self, texts: list[str], known_nfc: bool = False) -> Reading:
+        if known_nfc or not (self.fast and self.fast.plan.nfc and self.is_splittable):
+            return self._read(texts, known_nfc)
+        # Indic and Arabic documents often have a word that is not in NFC. Only that word needs the slow engine.
+        split = list(map(around_odd_words, texts))
+        parts, groups = list(chain.from_iterable(split)), bounds_of(list(map(len, split)))
+        reading = self._read(parts, False)
+        if len(parts) == len(texts):
+            return reading
+
+        def offsets() -> Array:
+            passed = bounds_of(list(map(len, parts)))
+            origins = passed[:-1] - passed[groups[:-1]].repeat(np.diff(groups))
+            return reading.offsets() + origins.repeat(reading.tokens.lengths)[:, None]
+
+        unproved = np.unique(groups.searchsorted(reading.unproved, "right") - 1).tolist()
+        return Reading(Ragged(reading.tokens.values, reading.tokens.bounds[groups]), unproved, once(offsets), reading.typed)
+
+    def _read(self, texts: list[str], known_nfc: bool) -> Reading:
         fast, prefixed = self.fast, []
         if fast is None:
             refused = list(range(len(texts)))
@@ -104,6 +127,28 @@ class Member:
             once(lambda: self._offsets(tokens, prefixed, refused, encodings)),
             lambda: self._typed(tokens, refused, encodings),
         )
+
+    def words(self, texts: list[str], known_nfc: bool) -> Ragged:
+        """The number of each token's word in its text."""
+        pattern = self.is_splittable and known_pattern(self.spec)
+        if not pattern or sum(map(len, texts)) < _FEW_CHARACTERS:
+            return self._slow_words(texts)
+        reading = self.read(texts, known_nfc)
+        (ids, bounds), lengths = reading.tokens, reading.tokens.lengths
+        origins = bounds_of(list(map(len, texts)))
+        offsets = reading.offsets() + origins[:-1].repeat(lengths)[:, None]
+        is_added = np.zeros(len(self.bytes), bool)
+        is_added[[token["id"] for token in self.spec["added_tokens"]]] = True
+        breaks = np.union1d(origins, offsets[is_added.take(ids)]).tolist()
+        opens = word_starts(pattern, "".join(texts), breaks).take(offsets[:, 0]) & ~self.inside_character.take(ids)
+        passed = bounds_of(opens)
+        words = passed[1:] - 1 - passed[bounds[:-1]].repeat(lengths)
+        if unproved := reading.unproved:
+            words[ranges(bounds[unproved], lengths[unproved]).values] = self._slow_words([texts[i] for i in unproved]).values
+        return Ragged(words, bounds)
+
+    def _slow_words(self, texts: list[str]) -> Ragged:
+        return Ragged.of([encoding.word_ids for encoding in self.engine.encode_batch(texts, add_special_tokens=False)])
 
     def _typed(self, tokens: Ragged, refused: list[int], encodings: list[Encoding]) -> dict[int, str]:
         added = {token["id"] for token in self.spec["added_tokens"]}
@@ -126,9 +171,7 @@ class Member:
         np.maximum(passed[:-1] - origin - self.inside_character.take(tokens.values), 0, out=offsets[:, 0])
         np.maximum(passed[1:] - origin, 1, out=offsets[:, 1])
         if refused:
-            slow = np.zeros(len(lengths), bool)
-            slow[refused] = True
-            offsets[slow.repeat(lengths)] = _offsets_of(encodings)
+            offsets[ranges(tokens.bounds[refused], lengths[refused]).values] = _offsets_of(encodings)
         return offsets
 
 

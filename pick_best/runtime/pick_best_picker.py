@@ -1,7 +1,9 @@
 """The rule from end to end: texts in, the composite's ids out."""
 
+import os
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import pairwise
@@ -10,18 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .pick_best_decoding import Decoder
-from .pick_best_fast import is_nfc, plan
+from .pick_best_fast import is_nfc
 from .pick_best_ids import NO_ID, Vocabulary
 from .pick_best_member import Member, Reading, marking_losses, without_control_tokens
-from .pick_best_pieces import unknown_id
+from .pick_best_race import Outcome, Race, pays
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
-from .pick_best_segments import Segments, cut_out, with_dummy_prefix
+from .pick_best_segments import Segments, cut_out, uncut, with_dummy_prefix
+from .pick_best_short import MAX_SHORT, Short
 from .pick_best_spans import Contest, Spans, contest, exact_spans
-from .pick_best_wholes import Tally
+from .pick_best_wholes import Tally, break_ties
 
 MAX_CHARACTERS = 100_000_000
-# Texts are picked in blocks of about this many characters, which bounds memory and suits the CPU's cache.
-_BLOCK = 500_000
+# Texts are picked in blocks of about this many characters. That bounds memory; smaller blocks are slower.
+_BLOCK = 3_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -56,7 +59,8 @@ class Picker:
         self.pinned = pinned is not None or len(blueprints) == 1
         self.numbers = sorted({0, pinned or 0}) if self.pinned else list(range(len(blueprints)))
         """Which of the composite's members are at work."""
-        self.members = [self._member(number, split_special) for number in self.numbers]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:  # fastokens is slow to start, but lets others run meanwhile.
+            self.members = list(pool.map(partial(self._member, split_special=split_special), self.numbers))
 
         maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in self.numbers]
         self._to_composite, self._shifts = np.concatenate(maps), bounds_of([len(ids) for ids in maps]).tolist()
@@ -65,7 +69,7 @@ class Picker:
         cut = [t["id"] for t in vocabulary.added if (not split_special if t["special"] else t["id"] not in own)]
         self._is_cut = np.zeros(len(self.members[0].bytes), bool)
         self._is_cut[cut] = True
-        self._needs_nfc = any((how := plan(member.spec)) and how.nfc for member in self.members)
+        self._needs_nfc = any(member.fast and member.fast.plan.nfc for member in self.members)
 
     def _member(self, number: int, split_special: bool) -> Member:
         blueprint = self.vocabulary.space.blueprints[number]
@@ -75,61 +79,104 @@ class Picker:
             spec, table = without_control_tokens(blueprint.spec), blueprint.bytes
         if spec["model"].get("dropout"):
             spec = {**spec, "model": {**spec["model"], "dropout": None}}
-        if not self.pinned and unknown_id(spec) is None:
+        if not self.pinned:
             spec = marking_losses(spec, len(table))
         return Member(blueprint, spec, table, split_special and number == 0)
 
     def encode(self, batch: Batch) -> Ragged:
         """The ids of each unit: a text, or a list of words."""
-        with readable(batch.texts) as size:
+        texts = batch.texts
+        if len(texts) == 1 and batch.words is None and len(texts[0]) <= MAX_SHORT and (short := self._short):
+            ids = None if self.not_in_nfc(texts) else short.encode(texts[0], self.by_span)
+            if ids is not None:
+                return Ragged(np.asarray(ids, np.uint32), np.array([0, len(ids)]))
+        with readable(texts) as size:
             if size <= _BLOCK:
                 return self._encode_block(batch)
             return Ragged.stack([self._encode_block(block) for block in _blocks(batch)])
 
     def _encode_block(self, batch: Batch) -> Ragged:
         texts = batch.texts
-        odd = [index for index, text in enumerate(texts) if not is_nfc(text)] if self._needs_nfc else []
+        odd = self.not_in_nfc(texts)
         if batch.words is None and 0 < len(odd) < len(texts):  # Keep the few from slowing the many.
             plain = sorted(set(range(len(texts))).difference(odd))
             parts = [self._ids(Batch([texts[index] for index in rows]), rows is plain) for rows in (plain, odd)]
             return Ragged.interleave(parts, [plain, odd])
         return self._ids(batch, not odd)
 
+    def not_in_nfc(self, texts: list[str]) -> list[int]:
+        """Checked once for all members, and only if one of them needs to know."""
+        return [index for index, text in enumerate(texts) if not is_nfc(text)] if self._needs_nfc else []
+
     def _ids(self, batch: Batch, known_nfc: bool) -> Ragged:
-        picks = self.pick(batch, known_nfc, False)
-        bounds = picks.chosen.bounds.take(picks.segments.bounds)
-        ids = Ragged(self.composite_ids(picks), bounds if batch.words is None else bounds[batch.words])
-        if any(reading.unproved for reading in picks.readings) and (ids.values == NO_ID).any():
-            return ids.where(ids.values != NO_ID)
+        segments = self._segments(batch, known_nfc)
+        if known_nfc and batch.words is None and segments.texts is batch.texts and (raced := self._race(segments)):
+            counts = np.where(raced.abandoned, MAX_CHARACTERS << 3, [tokens.lengths for tokens in raced.tokens])
+            chosen = _gather(_firsts(raced.tokens), break_ties(counts, batch.texts.__getitem__))
+            return Ragged(self.composite_ids(raced.tokens, chosen), chosen.bounds)
+        _, readings, chosen, _ = self._pick(batch, segments, self._readings(segments, known_nfc))
+        bounds = chosen.bounds.take(segments.bounds)
+        values = self.composite_ids([reading.tokens for reading in readings], chosen)
+        ids = Ragged(values, bounds if batch.words is None else bounds[batch.words])
+        if any(reading.unproved for reading in readings) and (values == NO_ID).any():
+            return ids.where(values != NO_ID)
         return ids
 
-    def composite_ids(self, picks: Picks) -> Array:
-        """These include NO_ID where even the winner dropped some text."""
-        pool = np.concatenate([r.tokens.values + shift for r, shift in zip(picks.readings, self._shifts, strict=False)])
-        return self._to_composite.take(pool.take(picks.chosen.values))
+    @cached_property
+    def _short(self) -> Short | None:
+        engines = [member.fast for member in self.members if member.fast]
+        exact = len(self.members) == 1 or (not self.pinned and (self.by_span or all(self.decoder.verbatim)))
+        if not exact or len(engines) < len(self.members):
+            return None
+        return Short(self.members, engines, self.vocabulary.maps, self._is_cut)
 
-    def pick(self, batch: Batch, known_nfc: bool, in_detail: bool) -> Picks:
-        segments, readings = self.read(batch, known_nfc)
+    def _race(self, segments: Segments) -> Outcome | None:
+        if self.by_span or self.pinned or not pays(segments.primary) or self._racers is None:
+            return None
+        return self._racers.run(segments.texts, segments.primary.tokens)
+
+    @cached_property
+    def _racers(self) -> Race | None:
+        # A token that strips spaces would need fewer tokens than the race's floor allows for.
+        strips = any(token["lstrip"] for member in self.members[1:] for token in member.spec["added_tokens"])
+        able = all(self.decoder.verbatim) and all(member.is_splittable for member in self.members)
+        return Race(self.members) if able and not strips else None
+
+    def composite_ids(self, tokens: list[Ragged], chosen: Ragged) -> Array:
+        """These include NO_ID where even the winner dropped some text."""
+        pool = np.concatenate([own.values + shift for own, shift in zip(tokens, self._shifts, strict=False)])
+        return self._to_composite.take(pool.take(chosen.values))
+
+    def pick(self, batch: Batch, known_nfc: bool) -> Picks:
+        return self._pick(batch, *self.read(batch, known_nfc))
+
+    def _pick(self, batch: Batch, segments: Segments, readings: list[Reading]) -> Picks:
         if self.pinned:
             return _by_segment(segments, readings, np.full(len(segments.texts), len(readings) - 1))
         if not self.by_span:
             tally = self.tally(batch, segments, readings)
             return _by_segment(segments, readings, tally.winners().repeat(tally.bounds[1:] - tally.bounds[:-1]))
-        if in_detail or any(reading.unproved for reading in readings):
+        if any(reading.unproved for reading in readings):
             result = contest(segments.texts, self.members, readings, batch.words is not None, False)
             return Picks(segments, readings, _by_span(result.spans), result)
         return Picks(segments, readings, _by_span(exact_spans(self.members, readings, self._sizes_between_cuts)))
 
     def read(self, batch: Batch, known_nfc: bool) -> tuple[Segments, list[Reading]]:
+        segments = self._segments(batch, known_nfc)
+        return segments, self._readings(segments, known_nfc)
+
+    def _segments(self, batch: Batch, known_nfc: bool) -> Segments:
         primary, *others = self.members
+        whole = primary.read(batch.texts, known_nfc)
         if not others:
-            count = len(batch.texts)
-            reading = primary.read(batch.texts, known_nfc)
-            return Segments(batch.texts, reading, np.arange(count + 1), np.zeros(count, np.int64)), [reading]
-        segments = cut_out(batch.texts, primary, self._is_cut, known_nfc)
+            return uncut(batch.texts, whole)
+        segments = cut_out(batch.texts, whole, primary, self._is_cut)
         if self.by_span and segments.primary.unproved and self._primary_adds_prefix:
-            segments = with_dummy_prefix(segments, primary)
-        return segments, [segments.primary, *(member.read(segments.texts, known_nfc) for member in others)]
+            return with_dummy_prefix(segments, primary)
+        return segments
+
+    def _readings(self, segments: Segments, known_nfc: bool) -> list[Reading]:
+        return [segments.primary, *(member.read(segments.texts, known_nfc) for member in self.members[1:])]
 
     def tally(self, batch: Batch, segments: Segments, readings: list[Reading]) -> Tally:
         rules = (self.fidelity, batch.words is not None, self.decoder.verbatim)
@@ -184,8 +231,11 @@ def _blocks(batch: Batch) -> Iterator[Batch]:
 def _by_segment(segments: Segments, readings: list[Reading], winners: Array) -> Picks:
     if len(segments.texts) >= len(segments.bounds):
         winners = winners * np.array([bool(text) for text in segments.texts])
-    firsts = np.array([reading.tokens.bounds for reading in readings])
-    return Picks(segments, readings, _gather(firsts, winners))
+    return Picks(segments, readings, _gather(_firsts([reading.tokens for reading in readings]), winners))
+
+
+def _firsts(tokens: list[Ragged]) -> Array:
+    return np.array([own.bounds for own in tokens])
 
 
 def _by_span(spans: Spans) -> Ragged:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, groupby, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _FIELDS = {
     "special_tokens_mask": "special_tokens_mask",
     "offset_mapping": "offsets",
 }
+_FILLERS = {"attention_mask": 0, "special_tokens_mask": 1, "offset_mapping": (0, 0)}
 
 
 class Options(NamedTuple):
@@ -48,26 +50,35 @@ class Rows(Sequence[Encoding]):
         return list, (self._encodings,)
 
     def columns(self, names: list[str], as_arrays: bool) -> dict[str, Any]:
-        if "offset_mapping" in names:
-            self._tokens = self._trace.ids  # No need to pick twice.
-        else:
-            self._tokens = self._picker.encode(self._batch)
+        wants_offsets = "offset_mapping" in names
+        self._tokens = self._trace.ids if wants_offsets else self._picker.encode(self._batch)
         self._kept = self._truncate()
-        if self._kept is None or ("offset_mapping" in names and self._processor.trims):
+        if self._kept is None or (wants_offsets and self._processor.trims):
             return columns_of(self._encodings, names)
-        columns: dict[str, Any] = {name: self._column(name) for name in names}
-        if as_arrays and len(set(map(len, columns["input_ids"]))) == 1:
+        ids = self._column("input_ids")
+        lengths = list(map(len, ids))
+        columns: dict[str, Any] = {"input_ids": ids}
+        for name in names[1:]:
+            columns[name] = [[1] * length for length in lengths] if name == "attention_mask" else self._column(name)
+        if padding := self._options.padding:
+            fillers = {**_FILLERS, "input_ids": padding.pad_id, "token_type_ids": padding.pad_type_id}
+            for name, rows in columns.items():
+                padding.fill(rows, fillers[name])
+        if as_arrays and len(set(map(len, ids))) == 1:
             for name in columns.keys() - {"offset_mapping"}:
-                rows = columns[name]
-                columns[name] = np.fromiter(chain.from_iterable(rows), np.int64).reshape(len(rows), len(rows[0]))
+                flat = np.fromiter(chain.from_iterable(columns[name]), np.int64, len(ids) * len(ids[0]))
+                columns[name] = flat.reshape(len(ids), len(ids[0]))
         return columns
 
     @cached_property
     def word_ids(self) -> list[list[int | None]]:
         if self._kept is None:
             return [encoding.word_ids for encoding in self._encodings]
-        words, kept = self._trace.words.values, self._kept
-        return self._lay(lambda index, _: words[kept[index]].tolist(), lambda _: None, None)
+        words = self._trace.words.values
+        rows = self._lay([words[kept].tolist() for kept in self._kept], lambda _: None)
+        if padding := self._options.padding:
+            padding.fill(rows, None)
+        return rows
 
     def _truncate(self) -> list[slice] | None:
         """The tokens that each sequence keeps; None for the cases that are left to `tokenizers`."""
@@ -76,7 +87,7 @@ class Rows(Sequence[Encoding]):
             return [slice(start, end) for start, end in pairwise(edges)]
         kept = []
         for first, width in zip(accumulate(self.widths, initial=0), self.widths, strict=False):
-            room = truncation["max_length"] - len(self._template(width)) + width
+            room = truncation["max_length"] - len(self._processor.templates[width, self._options.add_special_tokens]) + width
             stretches = list(pairwise(edges[first : first + width + 1]))
             lengths = kept_lengths([end - start for start, end in stretches], room, truncation["strategy"])
             if lengths is None or room < 2 or truncation["stride"]:
@@ -85,50 +96,36 @@ class Rows(Sequence[Encoding]):
                 kept.append(slice(start, start + length) if truncation["direction"] == "right" else slice(end - length, end))
         return kept
 
-    def _template(self, width: int) -> list[Slot]:
-        return self._processor.templates[width, self._options.add_special_tokens]
-
     def _column(self, name: str) -> list[list[Any]]:
-        kept, padding = self._kept or [], self._options.padding
-
-        def filled(value: int, index: int) -> list[int]:
-            return [value] * (kept[index].stop - kept[index].start)
-
+        kept = self._kept or []
         if name == "input_ids":
-            ids = self._picker.vocabulary.objects.take(self._tokens.values)
-            return self._lay(lambda index, _: ids[kept[index]].tolist(), lambda slot: slot.id, padding and padding.pad_id)
-        if name == "attention_mask":
-            return self._lay(lambda index, _: filled(1, index), lambda _: 1, 0)
+            ids = self._tokens.values
+            return self._lay([ids[stretch].tolist() for stretch in kept], attrgetter("id"))
         if name == "special_tokens_mask":
-            return self._lay(lambda index, _: filled(0, index), lambda _: 1, 1)
+            return self._lay([[0] * (stretch.stop - stretch.start) for stretch in kept], lambda _: 1)
         if name == "token_type_ids":
-            pad = padding and padding.pad_type_id
-            return self._lay(lambda index, slot: filled(slot.type_id, index), lambda slot: slot.type_id, pad)
+            parts = self._processor.parts
+            types = {w: [s.type_id for s in sorted(parts[w, self._options.add_special_tokens].sequences)] for w in (1, 2)}
+            each = zip(chain.from_iterable(map(types.__getitem__, self.widths)), kept, strict=True)
+            return self._lay([[kind] * (stretch.stop - stretch.start) for kind, stretch in each], attrgetter("type_id"))
         # As records, the pairs become tuples in one step.
         pairs = np.ascontiguousarray(self._trace.offsets(False).values).view("i8,i8")[:, 0]
-        return self._lay(lambda index, _: pairs[kept[index]].tolist(), lambda _: (0, 0), (0, 0))
+        return self._lay([pairs[stretch].tolist() for stretch in kept], lambda _: (0, 0))
 
-    def _lay(self, sequence: Callable[[int, Slot], list[Any]], special: Callable[[Slot], Any], pad: Any) -> list[list[Any]]:
-        templates, rows, first = {width: self._template(width) for width in (1, 2)}, [], 0
-        for width in self.widths:
-            row: list[Any] = []
-            for slot in templates[width]:
-                if slot.sequence is None:
-                    row.append(special(slot))
-                else:
-                    part = sequence(first + slot.sequence, slot)
-                    if len(row) < len(part):  # Grow the longer list, so that it is never copied.
-                        part[:0] = row
-                        row = part
-                    else:
-                        row += part
-            rows.append(row)
-            first += width
-        if padding := self._options.padding:
-            length = padding.width(list(map(len, rows)))
-            for row in rows:
-                at = len(row) if padding.direction == "right" else 0
-                row[at:at] = [pad] * (length - len(row))
+    def _lay(self, sequences: list[list[Any]], special: Callable[[Slot], Any]) -> list[list[Any]]:
+        """Put each row's sequences into its template. The lists grow in place, since copying them is slow."""
+        rows, remaining = [], iter(sequences)
+        for width, run in groupby(self.widths):
+            template = self._processor.parts[width, self._options.add_special_tokens]
+            before, between, after = (list(map(special, slots)) for slots in template[:3])
+            for _ in run:
+                row = next(remaining)
+                if width == 2:
+                    other = next(remaining)
+                    row = other + between + row if template.sequences[0].sequence else row + between + other
+                row[:0] = before
+                row += after
+                rows.append(row)
         return rows
 
     @cached_property
@@ -149,10 +146,8 @@ class Rows(Sequence[Encoding]):
         for first, width in zip(accumulate(self.widths, initial=0), self.widths, strict=False):
             halves = [half(first + index, index) for index in range(width)]
             encodings.append(process(*halves, add_special_tokens=options.add_special_tokens))
-        if padding := options.padding:
-            length = padding.width(list(map(len, encodings)))
-            for encoding in encodings:
-                padding.apply(encoding, length)
+        if options.padding:
+            options.padding.apply(encodings)
         return encodings
 
 

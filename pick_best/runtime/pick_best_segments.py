@@ -24,12 +24,15 @@ class Segments(NamedTuple):
     """Where each segment starts in its text."""
 
 
-def cut_out(texts: list[str], primary: Member, is_cut: Array, known_nfc: bool) -> Segments:
-    whole = primary.read(texts, known_nfc)
+def uncut(texts: list[str], whole: Reading) -> Segments:
+    return Segments(texts, whole, np.arange(len(texts) + 1), np.zeros(len(texts), np.int64))
+
+
+def cut_out(texts: list[str], whole: Reading, primary: Member, is_cut: Array) -> Segments:
     ids, token_bounds = whole.tokens
     found = is_cut.take(ids).nonzero()[0]
     if not len(found):
-        return Segments(texts, whole, np.arange(len(texts) + 1), np.zeros(len(texts), np.int64))
+        return uncut(texts, whole)
 
     offsets, unproved = whole.offsets(), set(whole.unproved)
     contents = {token["id"]: token["content"] for token in primary.spec["added_tokens"]}

@@ -37,10 +37,13 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_layout import Slot  # noqa: F401
     from .pick_best_member import Member  # noqa: F401
     from .pick_best_pieces import Spec  # noqa: F401
+    from .pick_best_race import Race  # noqa: F401
     from .pick_best_segments import Segments  # noqa: F401
+    from .pick_best_short import Short  # noqa: F401
     from .pick_best_spans import Spans  # noqa: F401
     from .pick_best_trace import Trace  # noqa: F401
     from .pick_best_wholes import Tally  # noqa: F401
+    from .pick_best_words import known_pattern  # noqa: F401
 
 
 class PickBestTokenizer(Calling, Naming):

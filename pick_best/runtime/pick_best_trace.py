@@ -1,13 +1,12 @@
 """Where each picked token lies in its text, and in which word. Worked out only when someone asks."""
 
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from .pick_best_ids import NO_ID
 from .pick_best_picker import Batch, Picker, readable
-from .pick_best_ragged import Array, Ragged, bounds_of
+from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 
 
 class Trace:
@@ -15,9 +14,10 @@ class Trace:
 
     def __init__(self, picker: Picker, batch: Batch) -> None:
         self._picker, self._batch = picker, batch
+        self._known_nfc = not picker.not_in_nfc(batch.texts)
         with readable(batch.texts):
-            self._picks = picks = picker.pick(batch, False, True)
-        self._ids = picker.composite_ids(picks)
+            self._picks = picks = picker.pick(batch, self._known_nfc)
+        self._ids = picker.composite_ids([reading.tokens for reading in picks.readings], picks.chosen)
         self._pools = bounds_of([len(reading.tokens.values) for reading in picks.readings])
         self._members = self._pools.searchsorted(picks.chosen.values, "right") - 1
         self._text_bounds = picks.chosen.bounds[picks.segments.bounds]
@@ -86,16 +86,17 @@ class Trace:
         lengths, lists = np.diff(self._text_bounds), self._batch.words
         if lists is not None:
             return self._rows((np.arange(len(lengths)) - lists[:-1].repeat(np.diff(lists))).repeat(lengths))
+        if len(self._picker.members) == 1:
+            return self._word_ids(0, self._batch.texts)
         return self._rows(self._primary_words() if self._picker.by_span else self._winners_words())
 
-    def _word_ids(self, member: int, texts: list[str]) -> list[list[int]]:
-        encodings = self._picker.members[member].engine.encode_batch(texts, add_special_tokens=False)
-        return [encoding.word_ids for encoding in encodings]
+    def _word_ids(self, member: int, texts: list[str]) -> Ragged:
+        return self._picker.members[member].words(texts, self._known_nfc)
 
     def _primary_words(self) -> Array:
         """Another member's token is in the primary's word that holds its first character other than a space."""
         texts, (segments, _, chosen, _) = self._batch.texts, self._picks
-        words, bounds = Ragged.of(self._word_ids(0, texts))
+        words, bounds = self._word_ids(0, texts)
         if not len(words):
             return np.zeros(len(chosen.values), np.int64)
         origins = bounds_of([len(text) + 1 for text in texts])[:-1]
@@ -109,25 +110,23 @@ class Trace:
         return words[np.where(self._members == 0, chosen.values, holders)]
 
     def _winners_words(self) -> Array:
+        """The primary reads a text whole. Another member reads its segments, and a cut-out token is one word."""
         segments, _, chosen, _ = self._picks
-        words = np.zeros(len(chosen.values), np.int64)
-        edges = self._text_bounds.tolist()
-        winners = [int(self._members[start:end].max(initial=0)) for start, end in pairwise(edges)]
-        for member in set(winners):
-            won = [index for index, winner in enumerate(winners) if winner == member]
-            if member == 0:
-                for text, row in zip(won, self._word_ids(0, [self._batch.texts[i] for i in won]), strict=True):
-                    words[edges[text] : edges[text + 1]] = row
-                continue
-            parts = [range(segments.bounds[text], segments.bounds[text + 1]) for text in won]
-            rows = iter(self._word_ids(member, [segments.texts[segment] for part in parts for segment in part]))
-            for part in parts:
-                passed = 0
-                for segment, row in zip(part, rows, strict=False):
-                    if len(own := words[chosen.bounds[segment] : chosen.bounds[segment + 1]]):
-                        own[:] = np.add(row or 0, passed)  # A cut-out token is a word of its own.
-                        passed = own[-1] + 1
-        return words
+        texts, lengths = self._batch.texts, np.diff(self._text_bounds)
+        winners = np.zeros(len(texts), np.int64)
+        np.maximum.at(winners, np.arange(len(texts)).repeat(lengths), self._members)
+        opens = np.ones(len(chosen.values), bool)
+        for member in np.unique(winners).tolist():
+            sources, bounds, won = texts, self._text_bounds, winners == member
+            if member:
+                sources, bounds, won = segments.texts, chosen.bounds, won.repeat(np.diff(segments.bounds))
+            rows = np.array([row for row in won.nonzero()[0].tolist() if sources[row]], np.int64)
+            words = self._word_ids(member, [sources[row] for row in rows.tolist()])
+            opens[ranges(bounds[rows], words.lengths).values] = np.diff(words.values, prepend=0) != 0
+        opens[chosen.bounds[:-1][(chosen.lengths > 0) & (winners > 0).repeat(np.diff(segments.bounds))]] = True
+        opens[self._text_bounds[:-1][lengths > 0]] = True
+        passed = bounds_of(opens)
+        return passed[1:] - 1 - passed[self._text_bounds[:-1]].repeat(lengths)
 
     def names(self) -> list[list[str]]:
         names = self._picker.vocabulary.name_array.take(self._ids, mode="clip")

@@ -11,7 +11,6 @@ from .pick_best_ragged import Array, Ragged
 from .pick_best_segments import Segments
 from .pick_best_spans import rank
 
-_LAST = np.iinfo(np.int64).max
 
 
 @dataclass
@@ -38,17 +37,17 @@ class Tally:
             cut_out = np.array([not text for text in self.segments.texts])
             self.counts[1:] += Ragged(self.readings[0].tokens.lengths * cut_out, self.bounds).sums()
 
-    def winners(self, abandoned: Array | None = None) -> Array:
-        counts = self.counts if abandoned is None else np.where(abandoned, _LAST >> 32, self.counts)
+    def winners(self) -> Array:
+        counts = self.counts
         if self.fidelity == "any" or (all(self.verbatim) and not any(r.unproved for r in self.readings)):
-            return self._break_ties(counts)
+            return break_ties(counts, self._text_of)
         lost = self.lost()
         qualified, unjudged = lost == 0, self._unjudged(lost)
         while True:
             scores = rank(counts, qualified, lost)
             leading = unjudged & (scores == scores.min(axis=0))
             if not leading.any():
-                return self._break_ties(scores)
+                return break_ties(scores, self._text_of)
             self._judge(leading, qualified, lost)
             unjudged &= ~leading
 
@@ -98,12 +97,21 @@ class Tally:
         decoded = self.decode(member, text)
         return decoded.removeprefix(" ") if self.words else decoded
 
-    def _break_ties(self, scores: Array) -> Array:
-        """By a checksum of the text: no member is favoured, and every process agrees."""
-        tied = scores == scores.min(axis=0)
-        winners = tied.argmax(axis=0)
-        for unit in (tied.sum(axis=0) > 1).nonzero()[0].tolist():
-            text = " ".join(self.texts[self.units[unit] : self.units[unit + 1]])
-            candidates = tied[:, unit].nonzero()[0]
-            winners[unit] = candidates[zlib.crc32(text.encode()) % len(candidates)]
-        return winners
+    def _text_of(self, unit: int) -> str:
+        return " ".join(self.texts[self.units[unit] : self.units[unit + 1]])
+
+
+def break_ties(scores: Array, text_of: Callable[[int], str]) -> Array:
+    """The member with each unit's lowest score."""
+    winners = scores.argmin(axis=0)
+    tied = (winners + scores[::-1].argmin(axis=0) != len(scores) - 1).nonzero()[0]
+    for unit, column in zip(tied.tolist(), scores.T[tied].tolist(), strict=True):
+        winners[unit] = among_tied(column, text_of(unit))
+    return winners
+
+
+def among_tied(scores: list[int], text: str) -> int:
+    """Ties go by a checksum of the text: no member is favoured, and every process agrees."""
+    best = min(scores)
+    tied = [member for member, score in enumerate(scores) if score == best]
+    return tied[zlib.crc32(text.encode()) % len(tied)]
