@@ -1,0 +1,69 @@
+"""Find words without `tokenizers`, which would take four times as long as picking the ids.
+
+The split patterns of GPT-2, Qwen 2 and Llama 3 tell characters outside ASCII apart only by their class.
+So each is replaced by one byte of its class, and `re`, which has no `\\p{L}`, runs the pattern on those.
+"""
+
+import re
+from itertools import chain, pairwise
+
+import numpy as np
+from tokenizers import Regex, normalizers
+
+from .pick_best_pieces import Spec, steps
+from .pick_best_ragged import Array, bounds_of
+
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+_MARKS = "\\p{M}\u200c\u200d"
+LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{_MARKS}]*"
+"""What `extend` puts in the place of `\\p{L}+`, to keep combining marks inside words."""
+
+# None of these looks behind, or matches across the end of a word and the space after it.
+_KNOWN = [
+    GPT2_PATTERN,
+    *(
+        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+        for digits in (r"\p{N}", r"\p{N}{1,3}")
+    ),
+]
+# The long s is the one letter outside ASCII that `(?i:'s)` matches.
+_CLASSES = [("ſ", "S"), (r"\p{L}", "x"), (r"\p{N}", "0"), (r"\s", "\f"), (f"[{_MARKS}]", "\x01"), (".", "!")]
+# Asking `tokenizers` for the classes gives those of its own Unicode version.
+_CLASSIFY = normalizers.Sequence([normalizers.Replace(Regex(rf"(?![\x00-\x7f]){kind}"), by) for kind, by in _CLASSES])
+_IN_ASCII = {
+    LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
+    r"\p{L}\p{N}]": "A-Za-z0-9]",
+    r"\p{L}": "[A-Za-z]",
+    r"\p{N}": "[0-9]",
+}
+
+
+def known_pattern(spec: Spec) -> str | None:
+    """The split pattern of a byte-level member, if it has just one and that is known here."""
+    *cuts, last = steps(spec["pre_tokenizer"])
+    if last["use_regex"]:
+        return None if cuts else GPT2_PATTERN
+    pattern = cuts[0].get("pattern", {}).get("Regex", "") if len(cuts) == 1 else ""
+    return pattern if pattern.replace(LETTERS_AND_MARKS, r"\p{L}+") in _KNOWN else None
+
+
+def word_starts(pattern: str, text: str, breaks: list[int]) -> Array:
+    """Whether a word starts at each character. `breaks` run from 0 to `len(text)`, and no word crosses one."""
+    for unicode_form, ascii_form in _IN_ASCII.items():
+        pattern = pattern.replace(unicode_form, ascii_form)
+    find, classes = re.compile(pattern.encode()).findall, _classes(text)
+    words = chain.from_iterable(find(classes, start, end) for start, end in pairwise(breaks))
+    starts = np.zeros(len(text) + 1, bool)
+    starts[bounds_of(np.fromiter(map(len, words), np.int64))] = True
+    return starts
+
+
+def _classes(text: str) -> bytes:
+    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    present = np.unique(codes[codes > 127])
+    table = np.zeros(present.max(initial=127) + 1, np.uint8)
+    table[:128] = np.arange(128)
+    table[1] = 2  # The byte 1 stands for marks.
+    table[present] = list(_CLASSIFY.normalize_str("".join(map(chr, present.tolist()))).encode())
+    return table.take(codes).tobytes()
