@@ -122,9 +122,7 @@ def merging() -> None:
         print(f"merge, {len(some)} of 32,000: {seconds(merge, base, some):.2f} s")
     merged = merge(base, donors[0])
     assert verify(merged, base, corpus=documents("eval", "en")).ok
-    print(
-        f"nl: base {count(base, 'nl'):,}, donor {count(donors[0], 'nl'):,}, merged {shown(merged, base, 'nl')}"
-    )
+    print("nl with base, donor, merged:", *(shown(each, base, "nl") for each in (base, donors[0], merged)))
 
 
 def overlap() -> None:

@@ -2,9 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ..runtime.pick_best_folder import staged
 from ..runtime.pick_best_pieces import spellings, token_bytes
@@ -60,14 +62,18 @@ def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
     union = dict.fromkeys(token for tokens in spelled.values() for token in tokens)
     return JointVocabulary(
         vocab_length={name: len(tokens) for name, tokens in spelled.items()},
-        common_tokens=_shared({name: set(tokens) for name, tokens in spelled.items()}),
+        common_tokens=_shared(spelled),
         common_bytes=_shared(meant),
         token2id={token: index for index, token in enumerate(union)},
     )
 
 
-def _shared(sets: Mapping[str, Set[object]]) -> Pairwise:
-    table: Pairwise = {}
-    for a in sets:
-        table[a] = {b: table[b][a] if b in table else len(sets[a] & sets[b]) for b in sets}
-    return table
+def _shared(vocabularies: Mapping[str, Collection[Hashable]]) -> Pairwise:
+    """One matrix product, since intersecting every pair of sets grows with the square of their number."""
+    number: dict[Hashable, int] = {}
+    rows = [[number.setdefault(token, len(number)) for token in tokens] for tokens in vocabularies.values()]
+    has = np.zeros((len(rows), len(number)), np.float32)  # Exact up to 16 million tokens.
+    for index, row in enumerate(rows):
+        has[index, row] = 1
+    counts = (has @ has.T).astype(int).tolist()
+    return {a: dict(zip(vocabularies, row, strict=True)) for a, row in zip(vocabularies, counts, strict=True)}

@@ -111,6 +111,8 @@ def _read_file(path: Path) -> list[str]:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{path}, line {line}, is not UTF-8; save the file as UTF-8.") from None
+    if not text.strip():
+        raise ValueError(f"{path} is empty; write one symbol on each line, or a JSON list.")
     # "[MASK]" on a line is a symbol, so only the name or an opening quote marks a file as JSON.
     if path.suffix.lower() != ".json" and not re.match(r'\s*[\[{]\s*"', text):
         if "\0" in text:

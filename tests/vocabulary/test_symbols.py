@@ -56,6 +56,7 @@ def test_symbol_files(tmp_path, name, content):
         (b'["a",\n"b"', "line 2, is not JSON"),
         (b'{"x": 1}', "no list"),
         (b"[1]", "1 cannot"),
+        (b"", "is empty"),
         (b"\n\xe9", "line 2"),
     ],
 )
