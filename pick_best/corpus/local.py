@@ -4,6 +4,7 @@ Left alone it logs pages to the terminal, waits for ever on a worker that was ki
 workers writing when the parent is. So it runs in a process group of its own, which ends with the caller.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -63,6 +64,7 @@ def _is_alive(pid: int) -> bool:
 
 def _execute(settings: dict[str, Any], sender: Connection) -> None:
     os.setsid()
+    gc.freeze()  # Collecting would walk, and so copy, every object that a forked worker inherits.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     # Each core has a process, so threads would only compete.
     os.environ.update(TOKENIZERS_PARALLELISM="false", RAYON_NUM_THREADS="1")

@@ -115,6 +115,8 @@ class TokenizeToParquet(PipelineStep):
         self.fingerprint = composite.fingerprint()
         with whole(self.folder / "tokenizer.pickle") as partial:
             partial.write_bytes(pickle.dumps(composite))
+        _tokenizers.clear()
+        _tokenizers[self.fingerprint] = composite  # Forked workers inherit the tables that loading built.
 
     def run(self, data: Iterable[Document], rank: int = 0, world_size: int = 1) -> None:
         tokenizer = self._tokenizer()
@@ -148,10 +150,9 @@ class TokenizeToParquet(PipelineStep):
 
     def _tokenizer(self) -> Any:
         if self.fingerprint not in _tokenizers:
-            tokenizer = pickle.loads((self.folder / "tokenizer.pickle").read_bytes())
-            if tokenizer.fingerprint() != self.fingerprint:
-                raise ValueError(f"{self.folder} now holds another job's tokenizer; set this job up again.")
-            _tokenizers[self.fingerprint] = tokenizer
+            _tokenizers[self.fingerprint] = pickle.loads((self.folder / "tokenizer.pickle").read_bytes())
+        if _tokenizers[self.fingerprint].fingerprint() != self.fingerprint:
+            raise ValueError(f"The tokenizer changed after the job in {self.folder} began; set it up again.")
         return _tokenizers[self.fingerprint]
 
 

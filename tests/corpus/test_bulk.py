@@ -245,6 +245,7 @@ def test_skipping_everything_is_an_error(tok, corpus, out):
 
 def test_a_job_runs_on_an_executor_of_the_users(tok, corpus, out):
     job = TokenizeJob(tok, corpus, out, shard_size=2000)
+    steps._tokenizers.clear()  # As on another machine.
     LocalPipelineExecutor(**job.executor_arguments, workers=1, local_tasks=2).run()
     with pytest.raises(ValueError, match="tasks are not done"):
         job.finish()
