@@ -1,7 +1,7 @@
 """How well and how fast `adapt` fits SmolLM2-135M to a new tokenizer.
 
 python benchmarks/adapt.py variants [MODEL [LANGUAGE]]   ways to start a row, on held-out corpus text
-python benchmarks/adapt.py quality                       bits per byte on eval, before and after training
+python benchmarks/adapt.py quality [KIND...]             bits per byte on eval, before and after training
 python benchmarks/adapt.py speed
 """
 
@@ -25,7 +25,7 @@ from pick_best.embeddings.rows import Recipe, by_length, first_twice
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 NEW_TOKENS = 8000
-STEPS, LEARNING_RATE = 30, 2e-3
+STEPS, LEARNING_RATE = 20, 5e-4
 
 
 def load(name=MODEL):
@@ -112,14 +112,15 @@ def train_briefly(model, tokenizer, texts):
         optimizer.zero_grad()
 
 
-def quality():
+def quality(*kinds):
     model, base = load()
     corpus = documents("corpus", "nl")
-    tests = [excerpts(documents("eval", "nl"), 32), excerpts(documents("eval", "en"), 16)]
-    lessons = excerpts(corpus, STEPS, 600)
-    tokenizers = {
-        "Extended": extend(base, iter(corpus), new_tokens=NEW_TOKENS),
-        "Composite": PickBestTokenizer([base, train(base, iter(corpus), vocab_size=16000)]),
+    tests = [excerpts(documents("eval", "nl"), 20), excerpts(documents("eval", "en"), 10)]
+    lessons = excerpts(corpus, STEPS, 400)
+    makers = {
+        "original": lambda: base,
+        "extended": lambda: extend(base, iter(corpus), new_tokens=NEW_TOKENS),
+        "composite": lambda: PickBestTokenizer([base, train(base, iter(corpus), vocab_size=16000)]),
     }
 
     def report(label, candidate, tokenizer):
@@ -130,10 +131,12 @@ def quality():
         row(label, f"{len(tokenizer):,}", f"{tokens:,}", *before, *after)
 
     row("Model", "Ids", "Dutch tokens", "nl", "en", "nl, trained", "en, trained")
-    report("The original", copy.deepcopy(model), base)
-    for kind, tokenizer in tokenizers.items():
-        report(f"{kind}, default resize", resized(model, tokenizer), tokenizer)
-        report(f"{kind}, adapt", adapt_model(model, tokenizer), tokenizer)
+    for kind in kinds or makers:
+        if (tokenizer := makers[kind]()) is base:
+            report(kind, copy.deepcopy(model), base)
+        else:
+            report(f"{kind}, adapt", adapt_model(model, tokenizer), tokenizer)
+            report(f"{kind}, default resize", resized(model, tokenizer), tokenizer)
 
 
 def speed():

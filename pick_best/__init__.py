@@ -16,6 +16,7 @@ _HOMES = {
     "extend": "vocabulary.extend",
     "joint_vocabulary": "vocabulary.joint",
     "merge": "vocabulary.merge",
+    "prune": "vocabulary.prune",
     "push": "hub",
     "train": "vocabulary.train",
     "verify": "vocabulary.verify",

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from .console import Force, Output, check_output, out, visible
+from .corpus_options import Column, Corpora
 
 app = typer.Typer()
 
@@ -38,6 +39,32 @@ def adapt(
         f"{done.copied:,} tokens have the model's own rows, {done.spelled:,} start from their old pieces, "
         f"and {done.averaged:,} from the mean of all rows.",
         *(["Train the model before you rely on the new tokens."] if done.spelled or done.averaged else []),
+        f"Wrote {visible(output)}.",
+        sep="\n",
+        soft_wrap=True,
+    )
+
+
+@app.command()
+def prune(
+    tokenizer: Annotated[str, typer.Argument(help="An ordinary tokenizer or a composite.")],
+    corpus: Corpora,
+    vocab_size: Annotated[int, typer.Option(help="How many ids to keep; for a composite, in all.")],
+    output: Output,
+    column: Column = None,
+    force: Force = False,
+) -> None:
+    """Remove the tokens that a corpus needs least."""
+    check_output(output, force)
+    from ..vocabulary.prune import prune
+
+    pruned = prune(tokenizer, corpus, vocab_size=vocab_size, column=column)
+    pruned.save_pretrained(output)
+    before, after = pruned.summary.size_before, pruned.summary.size_after
+    out.print(
+        f"Removed {before - after:,} tokens: {before:,} to {after:,}.",
+        *pruned.summary.notes,
+        *(["The ids have changed; `pick-best adapt` fits a model to them."] if after < before else []),
         f"Wrote {visible(output)}.",
         sep="\n",
         soft_wrap=True,

@@ -72,11 +72,13 @@ def descends(new: Tokens, old: Tokens) -> bool:
     shared = [was for _, was in found if 0 <= was < len(old.ranges[0])]
     run = [NONE]
     for index, was in found:
-        if was > run[-1]:
+        if was > run[-1] and (index in new.added or new.bytes[index] == old.bytes[was]):
             run.append(was)
         elif index not in new.added:
             break
     special = {was for was in shared if old.bytes[was] is None}
+    if not special and any(old.bytes[was] is None for was in old.added):
+        return False
     return len(run) > max(len(shared) / 2, 1) and special <= set(run)
 
 

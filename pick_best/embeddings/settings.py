@@ -73,7 +73,7 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], rows: int) -> None:
                 if (new := follow(value)) is None and key != "pad_token_id":
                     raise ValueError(
                         f"The model's {key} is {value}, a token that the new tokenizer lacks; make it a special "
-                        "token of the tokenizer before pruning, or correct the model's config."
+                        "token of the tokenizer, or correct the model's config."
                     )
             elif key in _ID_LISTS:
                 new = whole(value)

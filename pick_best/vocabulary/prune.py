@@ -80,7 +80,9 @@ def _prune_members(
     composition.follow_backend()
     primary, *others = composition.members
     space, members = composition.space, [Pieces(_whole_spec(member)) for member in others]
-    choice = Choice(members, space.maps[1:], [*range(space.starts[1]), *range(space.starts[-1], len(original))])
+    choice = Choice(
+        members, space.maps[1:], [*range(space.starts[1]), *range(space.starts[-1], len(original))]
+    )
     # What a member can no longer spell goes to the primary, unless length alone picks: unknown tokens are short.
     spare = set() if composition.fidelity == "any" else Pieces(primary.spec).single_bytes
     for number, pieces in enumerate(members):

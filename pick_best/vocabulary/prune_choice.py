@@ -37,7 +37,10 @@ def count_usage(composite: PreTrainedTokenizerFast, texts: Iterable[str]) -> Usa
                 used = picker.encode(Batch(batch)).values
             else:  # A shared id does not say which member won it, and that member must keep its parts.
                 picks = picker.pick(Batch(batch), False)
-                pool = [reading.tokens.values + start for reading, start in zip(picks.readings, starts, strict=False)]
+                pool = [
+                    reading.tokens.values + start
+                    for reading, start in zip(picks.readings, starts, strict=False)
+                ]
                 used = np.concatenate(pool).take(picks.chosen.values)
         counts += np.bincount(used, minlength=len(counts))
         scripts += np.bincount(_blocks(batch), minlength=_BLOCKS)
@@ -80,7 +83,9 @@ class Choice:
             if token not in self.kept[member] and self._vocabularies[member].names[token] is not None:
                 self.add(member, token, size)
         for pieces, ids, kept in zip(self._vocabularies, self._ids, self.kept, strict=True):
-            kept.update(token for token, at in enumerate(ids) if at in self._taken and token not in pieces.parts)
+            kept.update(
+                token for token, at in enumerate(ids) if at in self._taken and token not in pieces.parts
+            )
             for token in pieces.shortest_first:
                 if ids[token] in self._taken and kept.issuperset(pieces.parts[token]):
                     kept.add(token)

@@ -83,7 +83,9 @@ class Pieces:
                 pending += reversed(parts[index])
             else:
                 row.append(self.names[index] or "")
-        while len(row) > 2 and (found := [(ranks[p], at) for at, p in enumerate(pairwise(row)) if p in ranks]):
+        while len(row) > 2 and (
+            found := [(ranks[p], at) for at, p in enumerate(pairwise(row)) if p in ranks]
+        ):
             _, at = min(found)
             row[at : at + 2] = [row[at] + row[at + 1][len(self._prefix) :]]
         return row if tuple(row) in ranks else []
@@ -104,7 +106,10 @@ class Pieces:
 
     def keep(self, kept: Collection[int]) -> Spec:
         """The spec with only these ids, in their old order."""
-        model, names = self._model, [name for index in sorted(kept) if (name := self.names[index]) is not None]
+        model, names = (
+            self._model,
+            [name for index in sorted(kept) if (name := self.names[index]) is not None],
+        )
         above = sum(name not in self._ids for name in names)
         merges = model.pop("merges", None)
         replace_vocabulary(self.spec, names)
@@ -114,7 +119,9 @@ class Pieces:
             inside.popitem() if isinstance(inside, dict) else inside.pop()
         if merges is not None:
             cut = len(self._prefix)
-            model["merges"] = [[a, b] for a, b in merges if a in inside and b in inside and a + b[cut:] in inside]
+            model["merges"] = [
+                [a, b] for a, b in merges if a in inside and b in inside and a + b[cut:] in inside
+            ]
         return self.spec
 
 
