@@ -38,11 +38,14 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) and name.count("/") == pattern.count("/") for pattern in patterns)
 
 
-def read_config(path: Path) -> Any:
+def read_config(path: Path, kind: type = dict) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        config = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path.name} is not JSON ({error}); repair it, or save it again.") from error
+    if not isinstance(config, kind):
+        raise ValueError(f"{path.name} holds {config!r:.40} in place of its settings; save it again.")
+    return config
 
 
 def choose_files(folder: Path, composite: bool) -> tuple[dict[str, Path], list[str]]:
@@ -70,7 +73,7 @@ def _module_folders(folder: Path) -> list[Path]:
     """A sentence-transformers model keeps its pooling and dense layers in folders of their own."""
     if not (folder / _MODULES).is_file():
         return []
-    names = {module.get("path") for module in read_config(folder / _MODULES)}
+    names = {module.get("path") for module in read_config(folder / _MODULES, list)}
     return [path for path in folder.iterdir() if path.name in names]
 
 

@@ -148,7 +148,14 @@ def _samples(texts: list[str]) -> list[str]:
     """The first sentences that are more than a heading or a number. They are not chosen by their results."""
     sentences = list(dict.fromkeys(s.strip() for text in texts for s in _SENTENCE.findall(text[:1000])))
     chosen = sorted(sentences, key=lambda sentence: len(sentence.encode()) < 30)[:_SAMPLES]
-    return ["".join(regex.findall(r"\X", sentence)[:_SAMPLE_LETTERS]).rstrip() for sentence in chosen]
+    return list(map(_shortened, chosen))
+
+
+def _shortened(sentence: str) -> str:
+    """Cut between words where there are any, and never between a letter and its marks."""
+    start = "".join(regex.findall(r"\X", sentence)[:_SAMPLE_LETTERS])
+    words = start.rpartition(" ")[0]
+    return words if start != sentence and len(words) > len(start) // 2 else start
 
 
 def _overlap(meters: list[Meter]) -> Overlap:

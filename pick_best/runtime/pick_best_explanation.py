@@ -20,6 +20,7 @@ from .pick_best_spans import contest, exact_spans
 from .pick_best_trace import Trace
 
 _COLOURS = ("#a6cee3", "#fdbf6f", "#b2df8a", "#cab2d6", "#fb9a99", "#ffed6f", "#8dd3c7", "#fccde5", "#d9d9d9")
+_GREY = "#d5dae2"
 # A browser would show nothing for these, or obey them.
 _PICTURES = {code: chr(0x2400 + code) for code in range(32)} | {ord("\n"): "↵\n", 0x7F: "␡"}
 _PICTURES |= {code: f"<U+{code:04X}>" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
@@ -94,13 +95,13 @@ class Explanation:
             for (start, end), group in zip(pairwise(edges), groups, strict=False)
         ]
 
-    def painted(self) -> str:
-        """The text as HTML: each token on its member's colour, and unknown text struck through."""
+    def painted(self, plain: bool = False) -> str:
+        """The text as HTML: each token on its member's colour, or grey if `plain`; unknown text struck through."""
         parts = []
         for part, tokens in self.stretches():
             # Stripes mark the tokens; padding or a border would break the shaping of joined letters.
             share = 100 / len(tokens)
-            fill = colour(tokens[0].member)
+            fill = _GREY if plain else colour(tokens[0].member)
             if len({token.member for token in tokens}) > 1:
                 stops = (f"{colour(t.member)} 0 {share * i:.3g}%" for i, t in enumerate(tokens, 1))
                 fill = f"linear-gradient(90deg,{','.join(stops)})"

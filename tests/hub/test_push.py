@@ -9,7 +9,7 @@ from tests import tiny
 from tests.hub import stand_in
 from tests.hub.stand_in import READER, WRITER
 
-pytestmark = pytest.mark.usefixtures("unchecked")
+pytestmark = [pytest.mark.usefixtures("unchecked"), pytest.mark.filterwarnings("ignore:Use 'content")]
 
 BUNDLE = "pick_best_members.jsonl.gz"
 
@@ -185,7 +185,7 @@ def test_a_dry_run_only_reads_and_needs_no_token(hub, tok, monkeypatch):
 
 def test_a_model_with_too_few_rows_is_pointed_out(folder):
     write(folder, {"config.json": {"model_type": "gpt2", "vocab_size": 300}})
-    with pytest.warns(UserWarning, match="300 embedding rows .* `pick-best adapt`"):
+    with pytest.warns(UserWarning, match=r"300 embedding rows .* `pick-best adapt`"):
         push(folder, "me/tok")
 
 
