@@ -1,6 +1,6 @@
 """One call's output: a row for each text or pair, as lists, as arrays, or as real `Encoding`s."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, groupby, pairwise
 from operator import attrgetter
@@ -45,6 +45,9 @@ class Rows(Sequence[Encoding]):
 
     def __getitem__(self, index: Any) -> Any:
         return self._encodings[index]
+
+    def __iter__(self) -> Iterator[Encoding]:
+        return iter(self._encodings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._encodings,)

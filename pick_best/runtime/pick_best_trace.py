@@ -117,7 +117,7 @@ class Trace:
         np.maximum.at(winners, np.arange(len(texts)).repeat(lengths), self._members)
         opens = np.ones(len(chosen.values), bool)
         for member in np.unique(winners).tolist():
-            sources, bounds, won = texts, self._text_bounds, winners == member
+            sources, bounds, won = texts, self._text_bounds, (winners == member) & (lengths > 0)
             if member:
                 sources, bounds, won = segments.texts, chosen.bounds, won.repeat(np.diff(segments.bounds))
             rows = np.array([row for row in won.nonzero()[0].tolist() if sources[row]], np.int64)
