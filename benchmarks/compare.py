@@ -68,7 +68,7 @@ def main():
         (peer, expected), (ours, found) = timed(by_hand, stock, texts), timed(by_compare, stock, texts)
         if found != expected:
             raise SystemExit(f"compare found {found}, and the stock tokenizers {expected}.")
-        composite = seconds(by_compare, PickBestTokenizer(stock), texts)
+        composite = seconds(lambda texts: by_compare(PickBestTokenizer(stock), texts), texts)
         times = (peer, ours, composite, from_the_command_line(texts))
         print(f"| {megabytes} MB | " + " | ".join(f"{time:.1f} s" for time in times) + " |", flush=True)
 

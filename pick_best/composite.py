@@ -15,7 +15,7 @@ class PickBestTokenizer(pick_best_tokenizer.PickBestTokenizer):
     __doc__ = pick_best_tokenizer.PickBestTokenizer.__doc__
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str | None:
-        """Publish with a card, in one commit, and return its URL. The options are those of `pick_best.push`."""
+        """Publish with a card, in one commit, and return its URL. See `pick_best.push` for the options."""
         from .hub import push
 
         return push(
@@ -24,7 +24,7 @@ class PickBestTokenizer(pick_best_tokenizer.PickBestTokenizer):
 
 
 def as_composite(source: Source) -> PickBestTokenizer:
-    """A composite as it is, and any other tokenizer as the composite of itself alone, which has the same ids."""
+    """A composite as it is, and any other tokenizer as the composite of itself alone, with the same ids."""
     tokenizer = load_tokenizer(source)
     return tokenizer if is_composite(tokenizer) else PickBestTokenizer([tokenizer])
 

@@ -29,7 +29,7 @@ _TIMEOUT = 600
 def check_loading(
     tokenizer: PreTrainedTokenizerFast, files: Mapping[str, Path | bytes], model: dict[str, Any] | None
 ) -> None:
-    """`model` is the config.json that will stand beside the tokenizer. Weights, which are paths, are not read."""
+    """`model` is the config.json that will stand beside the tokenizer. Weights are not read."""
     composite, texts = is_composite(tokenizer), _texts(tokenizer)
     # Encoding would reset an ordinary tokenizer's padding and truncation.
     expected = probe.observe(tokenizer if composite else copy.deepcopy(tokenizer), texts)
@@ -89,7 +89,7 @@ def warn_of_missing_rows(tokenizer: PreTrainedTokenizerFast, model: dict[str, An
     rows = model and (model.get("text_config") or model).get("vocab_size")
     if isinstance(rows, int) and rows < len(tokenizer):
         warnings.warn(
-            f"The model's config.json has {rows:,} embedding rows and the tokenizer has {len(tokenizer):,} ids; "
-            "fit the model to it with `pick-best adapt`.",
+            f"The model's config.json has {rows:,} embedding rows and the tokenizer has "
+            f"{len(tokenizer):,} ids; fit the model to it with `pick-best adapt`.",
             stacklevel=3,
         )

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece import sentencepiece_model_pb2
 
 from ..runtime.pick_best_bundle import BUNDLE_FILE
 from .contents import CONFIGS, VOCABULARIES, matches, read_config
@@ -73,7 +73,7 @@ def _is_local(key: str, value: Any) -> bool:
 def _clean_sentencepiece(data: bytes) -> bytes:
     """SentencePiece's trainer records where its corpus and its output were."""
     try:
-        model = ModelProto.FromString(data)
+        model = sentencepiece_model_pb2.ModelProto.FromString(data)  # type: ignore[attr-defined]
     except DecodeError:  # tiktoken's files have the same ending.
         return data
     if not (model.pieces and (model.trainer_spec.input or model.trainer_spec.model_prefix)):

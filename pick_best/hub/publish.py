@@ -70,7 +70,8 @@ def push(
         if not is_folder:
             tokenizer.save_pretrained(folder)
         paths, left_out = choose_files(folder, is_composite(tokenizer))
-        if README in state.files and paths.pop(README, None):
+        if README in state.files and README in paths:
+            del paths[README]
             left_out.append(README)
 
         # A model that is in the repo already has a say in how the tokenizer loads.

@@ -42,7 +42,7 @@ class Remote:
     def __post_init__(self) -> None:
         if not is_repo_id(self.repo_id):
             raise ValueError(
-                f"{self.repo_id!r} is not a repo name; write OWNER/NAME with letters, digits, '-', '_' and '.'."
+                f"{self.repo_id!r} is not a repo name; write OWNER/NAME in letters, digits, '-', '_', '.'."
             )
         if self.revision is not None and not _is_revision(self.revision):
             raise ValueError(
@@ -85,7 +85,7 @@ class Remote:
             info, has_revision = self._info(None), False
         if self.private and not info.private:
             raise ValueError(
-                f"{self.repo_id} exists and is public, so nothing was pushed; make it private in its settings, "
+                f"{self.repo_id} exists and is public, so nothing was pushed; make it private, "
                 "or choose another name."
             )
         files, model = frozenset(file.rfilename for file in info.siblings or ()), None

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, repeat
 from typing import Any
 
 import regex
@@ -59,7 +60,7 @@ def compare(
             )
         size, counts = Size(), [meter.nothing for meter in meters]
         for block in _blocks(chain(head, texts)):
-            counts = _added(counts, [meter.count(block) for meter in meters])
+            counts = _added(counts, _count(meters, block))
             size = size.plus(_size_of(block))
             if progress:
                 progress(reader.name, size.documents)
@@ -133,6 +134,12 @@ def _size_of(texts: list[str]) -> Size:
     return Size(
         len(texts), sum(len(text.encode()) for text in texts), sum(len(text.split()) for text in texts)
     )
+
+
+def _count(meters: list[Meter], texts: list[str]) -> list[Counts]:
+    # One tokenizer's engine can start, or encode, while another's tokens are counted in Python.
+    with ThreadPoolExecutor(min(len(meters), os.cpu_count() or 1)) as pool:
+        return list(pool.map(Meter.count, meters, repeat(texts)))
 
 
 def _added(left: list[Counts], right: list[Counts]) -> list[Counts]:

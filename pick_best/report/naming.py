@@ -1,4 +1,4 @@
-"""Short, distinct names for tokenizers and corpora. None holds a local path, since a report may be published."""
+"""Short, distinct names for tokenizers and corpora. None is a path, as a report may be published."""
 
 import os
 from collections import Counter

@@ -25,5 +25,5 @@ def render_page(comparison: Comparison) -> str:
 
 def render_frame(comparison: Comparison) -> str:
     """For a notebook, whose own styles the page's must not touch."""
-    style = "width:100%;height:40em;border:0"
-    return f'<iframe sandbox title="Comparison" style="{style}" srcdoc="{escape(render_page(comparison))}"></iframe>'
+    style, page = "width:100%;height:40em;border:0", escape(render_page(comparison))
+    return f'<iframe sandbox title="Comparison" style="{style}" srcdoc="{page}"></iframe>'

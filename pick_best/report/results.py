@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,7 @@ class MemberCost:
 
 @dataclass(frozen=True)
 class Cost:
-    """One tokenizer on one corpus. Shares run from 0 to 1, and are None where there is nothing to divide by."""
+    """One tokenizer on one corpus. Shares run from 0 to 1, and are None with nothing to divide by."""
 
     tokenizer: str
     vocab_size: int
@@ -113,7 +113,7 @@ class Comparison:
 
 def _corpus(data: dict[str, Any]) -> CorpusCosts:
     costs = [Cost(**cost | {"members": [MemberCost(**m) for m in cost["members"]]}) for cost in data["costs"]]
-    return CorpusCosts(**data | {"costs": costs})
+    return replace(CorpusCosts(**data), costs=costs)
 
 
 def ratio(part: float, whole: float) -> float | None:

@@ -82,7 +82,7 @@ class Explanation:
         return [token.id for token in self.tokens]
 
     def stretches(self) -> list[tuple[str, list[Token]]]:
-        """The text cut at its tokens, for drawing. Tokens that share a letter and its marks share a stretch."""
+        """The text cut at its tokens, for drawing. A letter and its marks stay in one stretch."""
         groups: list[list[Token]] = []
         for token in self.tokens:
             if groups and (token.start < groups[-1][-1].end or _is_joined(self.text, groups[-1][-1].end)):
@@ -96,7 +96,7 @@ class Explanation:
         ]
 
     def painted(self, plain: bool = False) -> str:
-        """The text as HTML: each token on its member's colour, or grey if `plain`; unknown text struck through."""
+        """The text as HTML: tokens in their members' colours, or grey if `plain`; unknown ones struck out."""
         parts = []
         for part, tokens in self.stretches():
             # Stripes mark the tokens; padding or a border would break the shaping of joined letters.

@@ -22,7 +22,8 @@ function width(element) {
   return range.getBoundingClientRect().width;
 }
 function sample(element) {
-  const found = {text: element.textContent, width: width(element), direction: getComputedStyle(element).direction};
+  const found = {text: element.textContent, width: width(element)};
+  found.direction = getComputedStyle(element).direction;
   found.colours = all("span", element).map(span => getComputedStyle(span).backgroundColor);
   element.textContent = found.text;
   return {...found, unpainted: width(element)};
