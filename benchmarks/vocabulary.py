@@ -79,8 +79,8 @@ def tokens(*names: str) -> None:
             try:
                 peer = PreTrainedTokenizerFast(tokenizer_object=bpe_continue(base, texts))
                 cells.append(shown(peer, base, language))
-            except ValueError as error:
-                cells.append(f"refused: {error}"[:70])
+            except OSError:  # It cannot handle byte fallback.
+                cells.append("refused")
             cells += [shown(ours, base, language), f"{goal:,}"]
             print(f"{name} {language}: {count(base, language):,} |", " | ".join(cells), flush=True)
 
