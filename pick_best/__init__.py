@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any
 from .registration import register
 
 if TYPE_CHECKING:
-    from .composite import PickBestTokenizer
+    from .composite import PickBestTokenizer as PickBestTokenizer
+    from .corpus.bulk import tokenize_corpus as tokenize_corpus
+    from .corpus.reader import read_texts as read_texts
+    from .embeddings.adapt import adapt_model as adapt_model
+    from .hub import push as push
+    from .report.measure import compare as compare
+    from .vocabulary.extend import extend as extend
+    from .vocabulary.joint import joint_vocabulary as joint_vocabulary
+    from .vocabulary.merge import merge as merge
+    from .vocabulary.prune import prune as prune
+    from .vocabulary.train import train as train
+    from .vocabulary.verify import verify as verify
 
 # Importing transformers takes seconds, so each name is imported on first use.
 _HOMES = {
@@ -18,10 +29,17 @@ _HOMES = {
     "merge": "vocabulary.merge",
     "prune": "vocabulary.prune",
     "push": "hub",
+    "read_texts": "corpus.reader",
+    "tokenize_corpus": "corpus.bulk",
     "train": "vocabulary.train",
     "verify": "vocabulary.verify",
 }
-__all__ = ["PickBestTokenizer"]
+# A star import leaves out the two that need an extra.
+__all__ = [name for name in _HOMES if name not in ("adapt_model", "tokenize_corpus")]
+
+
+def __dir__() -> list[str]:
+    return list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

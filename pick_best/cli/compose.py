@@ -22,8 +22,12 @@ def build(
     granularity: Annotated[
         str | None, typer.Option(help="span or text. By default, text if the primary is an encoder's.")
     ] = None,
-    fidelity: Annotated[str, typer.Option(help="strict; or, for text granularity, normalized or any.")] = "strict",
-    add_prefix_space: Annotated[bool, typer.Option("--add-prefix-space", help="Put a space before each text.")] = False,
+    fidelity: Annotated[
+        str, typer.Option(help="strict; or, for text granularity, normalized or any.")
+    ] = "strict",
+    add_prefix_space: Annotated[
+        bool, typer.Option("--add-prefix-space", help="Put a space before each text.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Compose tokenizers into one that keeps the shortest faithful encoding."""
@@ -59,13 +63,17 @@ def _names(argument: str) -> list[str]:
         raise ValueError(f"{argument} is not JSON ({error}); {form}.") from error
     names = content.get("models") if isinstance(content, dict) else content
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise ValueError(f'{argument} has no list of names under "models"; {form}, or name a tokenizer\'s folder.')
+        raise ValueError(
+            f'{argument} has no list of names under "models"; {form}, or name a tokenizer\'s folder.'
+        )
     return [name.strip() for name in names]
 
 
 @app.command()
 def show(
-    tokenizer: Annotated[str, typer.Argument(help="A composite or any other tokenizer: a Hub id or a folder.")],
+    tokenizer: Annotated[
+        str, typer.Argument(help="A composite or any other tokenizer: a Hub id or a folder.")
+    ],
     text: Annotated[str, typer.Argument(help="The text to encode.")],
 ) -> None:
     """Colour each token of a text by the member that won it, and list every member's count."""

@@ -19,7 +19,9 @@ class Calling(PreTrainedTokenizerFast):
 
     def _encode_plus(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:
         """In transformers 5 this takes a batch too."""
-        if kwargs.get("sanitize_control_tokens"):  # The stock code encodes the chat piece by piece, through us.
+        if kwargs.get(
+            "sanitize_control_tokens"
+        ):  # The stock code encodes the chat piece by piece, through us.
             return super()._encode_plus(text, text_pair, **kwargs)
         is_batch = isinstance(text, list | tuple)
         if is_batch and kwargs.get("is_split_into_words"):
@@ -29,7 +31,9 @@ class Calling(PreTrainedTokenizerFast):
         if text_pair is None:
             return self._encode_rows(text, False, kwargs)
         if not isinstance(text_pair, list | tuple) or len(text_pair) != len(text):
-            raise InputError(f"There are {len(text)} texts, so text_pair must be a list of {len(text)} as well.")
+            raise InputError(
+                f"There are {len(text)} texts, so text_pair must be a list of {len(text)} as well."
+            )
         return self._encode_rows(list(zip(text, text_pair, strict=True)), False, kwargs)
 
     def _batch_encode_plus(self, batch_text_or_text_pairs: Sequence[Any], **kwargs: Any) -> BatchEncoding:
@@ -57,11 +61,17 @@ class Calling(PreTrainedTokenizerFast):
             data["overflow_to_sample_mapping"] = [index for index, _ in windows]
         elif is_single and tensors is None:
             data.update({name: data[name][0] for name in names})
-        if asked.get("max_length") is None and asked.get("verbose", True) and max(lengths, default=0) > self.model_max_length:
+        if (
+            asked.get("max_length") is None
+            and asked.get("verbose", True)
+            and max(lengths, default=0) > self.model_max_length
+        ):
             _logger.warning_once(
                 f"A text has more tokens than the model takes ({self.model_max_length}); truncate it for the model."
             )
-        return Encoded(data, encodings, tensor_type=tensors, n_sequences=rows.widths[0] if rows.widths else None)
+        return Encoded(
+            data, encodings, tensor_type=tensors, n_sequences=rows.widths[0] if rows.widths else None
+        )
 
     def _options(self, asked: dict[str, Any]) -> Options:
         truncation = padding = None
@@ -97,7 +107,11 @@ class Calling(PreTrainedTokenizerFast):
         text, splitter = primary.normalize(text), primary.engine.pre_tokenizer
         words = [text] if splitter is None else [word for word, _ in splitter.pre_tokenize_str(text)]
         ids = [token.id for word in words for token in primary.engine.model.tokenize(word)]
-        return [self._composition.vocabulary.composite_id(index) for index in ids if index < len(primary.bytes) - 1]
+        return [
+            self._composition.vocabulary.composite_id(index)
+            for index in ids
+            if index < len(primary.bytes) - 1
+        ]
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         width = 1 + pair

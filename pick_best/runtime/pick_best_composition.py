@@ -27,11 +27,18 @@ class Composition:
     """`added` lists the primary's added tokens and the later ones, numbered as the primary would."""
 
     def __init__(
-        self, members: tuple[Blueprint, ...], granularity: str, fidelity: str, added: list[Spec], template: Spec | None
+        self,
+        members: tuple[Blueprint, ...],
+        granularity: str,
+        fidelity: str,
+        added: list[Spec],
+        template: Spec | None,
     ) -> None:
         check_rule(granularity, fidelity)
         if granularity == "span" and fidelity != "strict":
-            raise ValueError(f"fidelity {fidelity!r} needs granularity 'text'; choose that, or keep fidelity 'strict'.")
+            raise ValueError(
+                f"fidelity {fidelity!r} needs granularity 'text'; choose that, or keep fidelity 'strict'."
+            )
         self.members, self.granularity, self.fidelity, self.added = members, granularity, fidelity, added
         self._processor = Processor(_state(shell(post_processor=template)))
         self._pickers: dict[tuple[int | None, bool], Picker] = {}
@@ -70,7 +77,9 @@ class Composition:
         if (backend := self.__dict__.get("backend")) is None:
             return
         if backend.pre_tokenizer is not None:
-            raise ValueError("A composite's backend takes no pre-tokenizer; set it on each member and compose again.")
+            raise ValueError(
+                "A composite's backend takes no pre-tokenizer; set it on each member and compose again."
+            )
         if (state := _state(backend)) != self._processor.state:
             self._processor = Processor(state)
         if backend.normalizer is not None:
@@ -88,14 +97,18 @@ class Composition:
         key = (member, split_special)
         if key not in self._pickers:
             if member is not None and member not in range(len(self.members)):
-                raise ValueError(f"There is no member {member!r}; pass a number from 0 to {len(self.members) - 1}.")
+                raise ValueError(
+                    f"There is no member {member!r}; pass a number from 0 to {len(self.members) - 1}."
+                )
             self._pickers[key] = Picker(self.vocabulary, self.decoder, self.fidelity, member, split_special)
         return self._pickers[key]
 
     def added_tokens(self) -> dict[int, AddedToken]:
         composite_id = self.vocabulary.composite_id
         return {
-            composite_id(token["id"]): AddedToken(**{key: value for key, value in token.items() if key != "id"})
+            composite_id(token["id"]): AddedToken(
+                **{key: value for key, value in token.items() if key != "id"}
+            )
             for token in self.added
         }
 
@@ -111,7 +124,9 @@ class Composition:
             if index is None:
                 index, next_id = next_id, next_id + 1
             elif old is None and index >= first_foreign:
-                raise ValueError(f"{token.content!r} is the name of another member's token; add a different one.")
+                raise ValueError(
+                    f"{token.content!r} is the name of another member's token; add a different one."
+                )
             entry = {"id": index, **entry, "special": entry["special"] or bool(old and old["special"])}
             changed += entry != old
             added[token.content] = entry
@@ -123,7 +138,10 @@ class Composition:
 
 
 def check_rule(granularity: str | None, fidelity: str | None) -> None:
-    for option, value, choices in (("granularity", granularity, GRANULARITIES), ("fidelity", fidelity, FIDELITIES)):
+    for option, value, choices in (
+        ("granularity", granularity, GRANULARITIES),
+        ("fidelity", fidelity, FIDELITIES),
+    ):
         if value is not None and value not in choices:
             raise ValueError(f"Unknown {option} {value!r}; choose {' or '.join(map(repr, choices))}.")
 

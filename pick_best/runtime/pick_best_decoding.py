@@ -22,7 +22,9 @@ class Decoder:
         self._first_of_kind = [kinds.index(kind) for kind in kinds]
         self.verbatim = [kind == "verbatim" for kind in kinds]
         """Whether each member's decoder gives back just the bytes of its tokens."""
-        self.strips = [not self._decode_run(index, [_spaced(spec)]).startswith(" ") for index, spec in enumerate(specs)]
+        self.strips = [
+            not self._decode_run(index, [_spaced(spec)]).startswith(" ") for index, spec in enumerate(specs)
+        ]
         """Whether each member's decoder takes a dummy prefix off the start of a text."""
         self._by_bytes = vocabulary.space.shared or all(self.verbatim)
 
@@ -33,13 +35,21 @@ class Decoder:
         pieces, owners = self._vocabulary.pieces, self.owners
         # Members with equal decoders share a run, so that the space between their words is kept.
         runs = groupby(filter(owners.__contains__, map(int, ids)), owners.__getitem__)
-        return "".join(self._decode_run(owner, [pieces[i] for i in run if i not in skipped]) for owner, run in runs)
+        return "".join(
+            self._decode_run(owner, [pieces[i] for i in run if i not in skipped]) for owner, run in runs
+        )
 
     def decode_names(self, names: list[str]) -> str:
         """A name that is in no vocabulary is taken for a piece of the primary's."""
         ids, pieces = map(self._vocabulary.id_of, names), self._vocabulary.pieces
-        owned = [(0, name) if i is None else (self.owners[i], pieces[i]) for name, i in zip(names, ids, strict=True)]
-        return "".join(self._decode_run(owner, [piece for _, piece in run]) for owner, run in groupby(owned, itemgetter(0)))
+        owned = [
+            (0, name) if i is None else (self.owners[i], pieces[i])
+            for name, i in zip(names, ids, strict=True)
+        ]
+        return "".join(
+            self._decode_run(owner, [piece for _, piece in run])
+            for owner, run in groupby(owned, itemgetter(0))
+        )
 
     def to_bytes(self, ids: Iterable[int], skip_special: bool = False) -> bytes:
         table, ids = self._ordinary if skip_special else self.table, tuple(ids)

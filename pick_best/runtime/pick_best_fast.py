@@ -22,7 +22,7 @@ from .pick_best_words import known_pattern
 try:
     import fastokens
 except ImportError:
-    fastokens = None  # type: ignore[assignment]
+    fastokens = None
 
 _LLAMA_NORMALIZER = [
     {"type": "Prepend", "prepend": "▁"},
@@ -60,7 +60,9 @@ def plan(spec: Spec) -> Plan | None:
         return None
     nfc, (*cuts, last) = bool(normalizers), splitters
     if last["type"] == "Metaspace" and not cuts and not last["split"]:
-        return Plan(nfc, "never" if last["prepend_scheme"] == "never" else "if missing", last["replacement"], None)
+        return Plan(
+            nfc, "never" if last["prepend_scheme"] == "never" else "if missing", last["replacement"], None
+        )
     if last["type"] != "ByteLevel" or not all(map(_only_cuts, cuts)):
         return None
     if not last["add_prefix_space"]:
@@ -72,7 +74,11 @@ def _only_cuts(step: Spec) -> bool:
     if step["type"] != "Split":
         return step["type"] == "Digits"
     pattern = step["pattern"].get("Regex")
-    return step["behavior"] == "Isolated" and not step["invert"] and bool(pattern and _PORTABLE.fullmatch(pattern))
+    return (
+        step["behavior"] == "Isolated"
+        and not step["invert"]
+        and bool(pattern and _PORTABLE.fullmatch(pattern))
+    )
 
 
 def is_splittable(spec: Spec) -> bool:
@@ -80,7 +86,10 @@ def is_splittable(spec: Spec) -> bool:
     how = plan(spec)
     if how is None or how.prefix != "never" or how.space != " " or spec["model"].get("fuse_unk"):
         return False
-    if any(token["rstrip"] or token["single_word"] or re.search(r"\S ", token["content"]) for token in spec["added_tokens"]):
+    if any(
+        token["rstrip"] or token["single_word"] or re.search(r"\S ", token["content"])
+        for token in spec["added_tokens"]
+    ):
         return False
     return known_pattern(spec) is not None
 
@@ -90,7 +99,11 @@ def around_odd_words(text: str) -> list[str]:
     if len(text) < 40 or is_nfc(text):
         return [text]
     cut = _BEFORE_WORD.search(text, len(text) // 2) or _BEFORE_WORD.search(text, len(text) // 4)
-    return [text] if cut is None else around_odd_words(text[: cut.start()]) + around_odd_words(text[cut.start() :])
+    return (
+        [text]
+        if cut is None
+        else around_odd_words(text[: cut.start()]) + around_odd_words(text[cut.start() :])
+    )
 
 
 class FastEngine:
@@ -102,7 +115,12 @@ class FastEngine:
         # Without its conditions a token is found wherever its text is, and then marks that text as doubtful.
         bare = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
         added = [{**token, **bare} for token in spec["added_tokens"]]
-        edit = {"normalizer": None, "decoder": None, "pre_tokenizer": how.pre_tokenizer, "added_tokens": added}
+        edit = {
+            "normalizer": None,
+            "decoder": None,
+            "pre_tokenizer": how.pre_tokenizer,
+            "added_tokens": added,
+        }
         self._json = blueprint.to_json({**spec, **edit})
         has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
         self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
@@ -117,7 +135,9 @@ class FastEngine:
         how, added = plan(spec), spec["added_tokens"]
         if how is None or (how.nfc and not all(is_nfc(token["content"]) for token in added)):
             return None
-        if how.space != " " and (spec["model"].get("ignore_merges") or any(" " in t["content"] for t in added)):
+        if how.space != " " and (
+            spec["model"].get("ignore_merges") or any(" " in t["content"] for t in added)
+        ):
             return None
         doubtful = np.zeros(size, bool)
         doubtful[_doubtful_ids(spec, how, split_special)] = True
@@ -174,7 +194,10 @@ class FastEngine:
                 return Ragged.of([[]])
             half = len(texts) // 2
             return Ragged.stack(
-                [self._encode(texts[:half], first, refused), self._encode(texts[half:], first + half, refused)]
+                [
+                    self._encode(texts[:half], first, refused),
+                    self._encode(texts[half:], first + half, refused),
+                ]
             )
         return Ragged(np.frombuffer(ids, "<u4"), np.frombuffer(bounds, "<i8"))
 
@@ -211,5 +234,7 @@ def _doubtful_ids(spec: Spec, how: Plan, split_special: bool) -> list[int]:
     if lacking := set("".join(vocab)) - vocab.keys():
         holds_one = re.compile(f"[{re.escape(''.join(lacking))}]").search
         matched = {token["content"] for token in added}
-        ids += [vocab[t] for t in filter(holds_one, vocab) if t not in matched and not BYTE_PIECE.fullmatch(t)]
+        ids += [
+            vocab[t] for t in filter(holds_one, vocab) if t not in matched and not BYTE_PIECE.fullmatch(t)
+        ]
     return ids

@@ -37,7 +37,9 @@ class IdSpace:
         order = range(len(self.bytes) - 1, -1, -1)
         known = {self.bytes[index]: index for index in order}
         if primary.spec["model"].get("byte_fallback"):  # `A` is the ordinary piece, not `<0x41>`.
-            known.update({self.bytes[i]: i for i in order if not BYTE_PIECE.fullmatch(primary.names[i] or "")})
+            known.update(
+                {self.bytes[i]: i for i in order if not BYTE_PIECE.fullmatch(primary.names[i] or "")}
+            )
         known.pop(None, None)
         return known
 
@@ -65,7 +67,11 @@ class IdSpace:
     @cached_property
     def pieces(self) -> list[str | None]:
         """Each id as the member that brought it spells it."""
-        return [b.names[index] for b, brought in zip(self.blueprints, self._brought, strict=True) for index in brought]
+        return [
+            b.names[index]
+            for b, brought in zip(self.blueprints, self._brought, strict=True)
+            for index in brought
+        ]
 
     @cached_property
     def names(self) -> list[str | None]:

@@ -34,7 +34,9 @@ class Template(NamedTuple):
     def of(slots: list[Slot]) -> "Template":
         places = [index for index, slot in enumerate(slots) if slot.sequence is not None]
         first, last = places[0], places[-1]
-        return Template(slots[:first], slots[first + 1 : last], slots[last + 1 :], [slots[at] for at in places])
+        return Template(
+            slots[:first], slots[first + 1 : last], slots[last + 1 :], [slots[at] for at in places]
+        )
 
 
 class Processor:
@@ -115,7 +117,9 @@ def kept_lengths(lengths: list[int], room: int, strategy: str) -> list[int] | No
     return [room - short, short] if lengths[0] > lengths[1] else [short, room - short]
 
 
-def encoding_of(ids: list[int], tokens: list[Any], words: list[int], offsets: list[Any], type_id: int) -> Encoding:
+def encoding_of(
+    ids: list[int], tokens: list[Any], words: list[int], offsets: list[Any], type_id: int
+) -> Encoding:
     """An `Encoding` has no constructor, but it unpickles from JSON."""
     count, encoding = len(ids), Encoding()
     state = {

@@ -9,8 +9,9 @@ import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from .pick_best_blueprint import Blueprint, shell
+from .pick_best_edits import marking_losses
 from .pick_best_fast import FastEngine, around_odd_words, is_splittable
-from .pick_best_pieces import Spec, unknown_id
+from .pick_best_pieces import Spec
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 from .pick_best_words import known_pattern, word_starts
 
@@ -33,11 +34,15 @@ class Reading(NamedTuple):
 class Member:
     """`table` gives the bytes of each id in `spec`, which is the blueprint's own or an edit of it."""
 
-    def __init__(self, blueprint: Blueprint, spec: Spec, table: list[bytes | None], split_special: bool) -> None:
+    def __init__(
+        self, blueprint: Blueprint, spec: Spec, table: list[bytes | None], split_special: bool
+    ) -> None:
         self._blueprint, self._split_special = blueprint, split_special
-        self.spec = {**spec, "post_processor": None}
+        self.spec: Spec = {**spec, "post_processor": None}
         self.bytes = [*table, None]  # The last id is for `marking_losses`.
-        self.fast = FastEngine.start(blueprint, marking_losses(self.spec, len(table)), len(self.bytes), split_special)
+        self.fast = FastEngine.start(
+            blueprint, marking_losses(self.spec, len(table)), len(self.bytes), split_special
+        )
 
     @cached_property
     def engine(self) -> Tokenizer:
@@ -104,7 +109,12 @@ class Member:
             return reading.offsets() + origins.repeat(reading.tokens.lengths)[:, None]
 
         unproved = np.unique(groups.searchsorted(reading.unproved, "right") - 1).tolist()
-        return Reading(Ragged(reading.tokens.values, reading.tokens.bounds[groups]), unproved, once(offsets), reading.typed)
+        return Reading(
+            Ragged(reading.tokens.values, reading.tokens.bounds[groups]),
+            unproved,
+            once(offsets),
+            reading.typed,
+        )
 
     def _read(self, texts: list[str], known_nfc: bool) -> Reading:
         fast, prefixed = self.fast, []
@@ -114,7 +124,9 @@ class Member:
             tokens, refused = fast.encode(texts, known_nfc)
             if fast.plan.prefix != "never":
                 prefixed = [index for index, text in enumerate(texts) if fast.prefixes(text)]
-        encodings = self.engine.encode_batch([texts[i] for i in refused], add_special_tokens=False) if refused else []
+        encodings = (
+            self.engine.encode_batch([texts[i] for i in refused], add_special_tokens=False) if refused else []
+        )
         if len(refused) == len(texts):
             tokens = Ragged.of([encoding.ids for encoding in encodings])
         elif refused:
@@ -140,26 +152,36 @@ class Member:
         is_added = np.zeros(len(self.bytes), bool)
         is_added[[token["id"] for token in self.spec["added_tokens"]]] = True
         breaks = np.union1d(origins, offsets[is_added.take(ids)]).tolist()
-        opens = word_starts(pattern, "".join(texts), breaks).take(offsets[:, 0]) & ~self.inside_character.take(ids)
+        opens = word_starts(pattern, "".join(texts), breaks).take(
+            offsets[:, 0]
+        ) & ~self.inside_character.take(ids)
         passed = bounds_of(opens)
         words = passed[1:] - 1 - passed[bounds[:-1]].repeat(lengths)
         if unproved := reading.unproved:
-            words[ranges(bounds[unproved], lengths[unproved]).values] = self._slow_words([texts[i] for i in unproved]).values
+            words[ranges(bounds[unproved], lengths[unproved]).values] = self._slow_words(
+                [texts[i] for i in unproved]
+            ).values
         return Ragged(words, bounds)
 
     def _slow_words(self, texts: list[str]) -> Ragged:
-        return Ragged.of([encoding.word_ids for encoding in self.engine.encode_batch(texts, add_special_tokens=False)])
+        return Ragged.of(
+            [encoding.word_ids for encoding in self.engine.encode_batch(texts, add_special_tokens=False)]
+        )
 
     def _typed(self, tokens: Ragged, refused: list[int], encodings: list[Encoding]) -> dict[int, str]:
         added = {token["id"] for token in self.spec["added_tokens"]}
         return {
             at: name
             for index, encoding in zip(refused, encodings, strict=True)
-            for at, (token, name) in enumerate(zip(encoding.ids, encoding.tokens, strict=True), tokens.bounds[index])
+            for at, (token, name) in enumerate(
+                zip(encoding.ids, encoding.tokens, strict=True), tokens.bounds[index]
+            )
             if token in added or self.bytes[token] is None
         }
 
-    def _offsets(self, tokens: Ragged, prefixed: list[int], refused: list[int], encodings: list[Encoding]) -> Array:
+    def _offsets(
+        self, tokens: Ragged, prefixed: list[int], refused: list[int], encodings: list[Encoding]
+    ) -> Array:
         if len(refused) == len(tokens.lengths):
             return _offsets_of(encodings)
         passed, lengths = bounds_of(self.characters.take(tokens.values)), tokens.lengths
@@ -190,48 +212,3 @@ def once(compute: Callable[[], Array]) -> Callable[[], Array]:
 def _offsets_of(encodings: list[Encoding]) -> Array:
     pairs = chain.from_iterable(encoding.offsets for encoding in encodings)
     return np.fromiter(chain.from_iterable(pairs), np.int64).reshape(-1, 2)
-
-
-def without_control_tokens(spec: Spec) -> Spec:
-    """The same member and ids, except that a `<s>` in a text is read as the characters that it is made of."""
-    special = {token["id"] for token in spec["added_tokens"] if token["special"]}
-    ordinary = [token for token in spec["added_tokens"] if not token["special"]]
-    model = _holding_added_tokens(spec, special)
-    if model["type"] == "Unigram":  # Unigram finds a special piece in the text even if it is no added token.
-        model["vocab"] = [[_unmatchable(i), p[1]] if i in special else p for i, p in enumerate(model["vocab"])]
-    return {**spec, "model": model, "added_tokens": ordinary}
-
-
-def marking_losses(spec: Spec, size: int) -> Spec:
-    """Give a member with no unknown token one, with id `size`, so that it cannot drop text unseen.
-
-    SmolLM2 has no token for the byte 0x04, for instance, and `tokenizers` just skips that byte.
-    """
-    if unknown_id(spec) is not None:
-        return spec
-    model, name = _holding_added_tokens(spec, set()), _unmatchable(size)
-    if model["type"] == "Unigram":
-        model.update(vocab=[*model["vocab"], [name, _lowest_score(model)]], unk_id=size)
-    else:
-        model.update(vocab={**model["vocab"], name: size}, unk_token=name)
-    return {**spec, "model": model}
-
-
-def _holding_added_tokens(spec: Spec, hidden: set[int]) -> Spec:
-    """The model with an entry for each added token; `tokenizers` renumbers those that have none."""
-    model = spec["model"]
-    names = {t["id"]: _unmatchable(t["id"]) if t["id"] in hidden else t["content"] for t in spec["added_tokens"]}
-    if model["type"] == "Unigram":
-        lowest = _lowest_score(model)
-        extra = [[name, lowest] for index, name in names.items() if index >= len(model["vocab"])]
-        return {**model, "vocab": model["vocab"] + extra}
-    taken = set(model["vocab"].values())
-    return {**model, "vocab": model["vocab"] | {name: i for i, name in names.items() if i not in taken}}
-
-
-def _lowest_score(model: Spec) -> float:
-    return min(score for _, score in model["vocab"])
-
-
-def _unmatchable(index: int) -> str:
-    return f"\U0010ffff \U0010fffe{index}\uffff"

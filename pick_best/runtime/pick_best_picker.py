@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .pick_best_decoding import Decoder
+from .pick_best_edits import marking_losses, without_control_tokens
 from .pick_best_fast import is_nfc
 from .pick_best_ids import NO_ID, Vocabulary
-from .pick_best_member import Member, Reading, marking_losses, without_control_tokens
+from .pick_best_member import Member, Reading
 from .pick_best_race import Outcome, Race, pays
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 from .pick_best_segments import Segments, cut_out, uncut, with_dummy_prefix
@@ -59,14 +60,21 @@ class Picker:
         self.pinned = pinned is not None or len(blueprints) == 1
         self.numbers = sorted({0, pinned or 0}) if self.pinned else list(range(len(blueprints)))
         """Which of the composite's members are at work."""
-        with ThreadPoolExecutor(os.cpu_count()) as pool:  # fastokens is slow to start, but lets others run meanwhile.
+        with ThreadPoolExecutor(
+            os.cpu_count()
+        ) as pool:  # fastokens is slow to start, but lets others run meanwhile.
             self.members = list(pool.map(partial(self._member, split_special=split_special), self.numbers))
 
         maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in self.numbers]
-        self._to_composite, self._shifts = np.concatenate(maps), bounds_of([len(ids) for ids in maps]).tolist()
+        self._to_composite, self._shifts = (
+            np.concatenate(maps),
+            bounds_of([len(ids) for ids in maps]).tolist(),
+        )
         ordinary = [token for token in vocabulary.own["added_tokens"] if not token["special"]]
         own = {token["id"] for token in ordinary}
-        cut = [t["id"] for t in vocabulary.added if (not split_special if t["special"] else t["id"] not in own)]
+        cut = [
+            t["id"] for t in vocabulary.added if (not split_special if t["special"] else t["id"] not in own)
+        ]
         self._is_cut = np.zeros(len(self.members[0].bytes), bool)
         self._is_cut[cut] = True
         self._needs_nfc = any(member.fast and member.fast.plan.nfc for member in self.members)
@@ -100,7 +108,9 @@ class Picker:
         odd = self.not_in_nfc(texts)
         if batch.words is None and 0 < len(odd) < len(texts):  # Keep the few from slowing the many.
             plain = sorted(set(range(len(texts))).difference(odd))
-            parts = [self._ids(Batch([texts[index] for index in rows]), rows is plain) for rows in (plain, odd)]
+            parts = [
+                self._ids(Batch([texts[index] for index in rows]), rows is plain) for rows in (plain, odd)
+            ]
             return Ragged.interleave(parts, [plain, odd])
         return self._ids(batch, not odd)
 
@@ -110,8 +120,15 @@ class Picker:
 
     def _ids(self, batch: Batch, known_nfc: bool) -> Ragged:
         segments = self._segments(batch, known_nfc)
-        if known_nfc and batch.words is None and segments.texts is batch.texts and (raced := self._race(segments)):
-            counts = np.where(raced.abandoned, MAX_CHARACTERS << 3, [tokens.lengths for tokens in raced.tokens])
+        if (
+            known_nfc
+            and batch.words is None
+            and segments.texts is batch.texts
+            and (raced := self._race(segments))
+        ):
+            counts = np.where(
+                raced.abandoned, MAX_CHARACTERS << 3, [tokens.lengths for tokens in raced.tokens]
+            )
             chosen = _gather(_firsts(raced.tokens), break_ties(counts, batch.texts.__getitem__))
             return Ragged(self.composite_ids(raced.tokens, chosen), chosen.bounds)
         _, readings, chosen, _ = self._pick(batch, segments, self._readings(segments, known_nfc))
@@ -155,11 +172,15 @@ class Picker:
             return _by_segment(segments, readings, np.full(len(segments.texts), len(readings) - 1))
         if not self.by_span:
             tally = self.tally(batch, segments, readings)
-            return _by_segment(segments, readings, tally.winners().repeat(tally.bounds[1:] - tally.bounds[:-1]))
+            return _by_segment(
+                segments, readings, tally.winners().repeat(tally.bounds[1:] - tally.bounds[:-1])
+            )
         if any(reading.unproved for reading in readings):
             result = contest(segments.texts, self.members, readings, batch.words is not None, False)
             return Picks(segments, readings, _by_span(result.spans), result)
-        return Picks(segments, readings, _by_span(exact_spans(self.members, readings, self._sizes_between_cuts)))
+        return Picks(
+            segments, readings, _by_span(exact_spans(self.members, readings, self._sizes_between_cuts))
+        )
 
     def read(self, batch: Batch, known_nfc: bool) -> tuple[Segments, list[Reading]]:
         segments = self._segments(batch, known_nfc)
@@ -187,7 +208,9 @@ class Picker:
         ids: list[int] = []
         for segment in range(segments.bounds[text], segments.bounds[text + 1]):
             reader = member if segments.texts[segment] else 0
-            ids += self._to_composite.take(readings[reader].tokens.row(segment) + self._shifts[reader]).tolist()
+            ids += self._to_composite.take(
+                readings[reader].tokens.row(segment) + self._shifts[reader]
+            ).tolist()
         return self.decoder.decode(ids)
 
     @cached_property
@@ -206,7 +229,9 @@ def readable(texts: list[str]) -> Iterator[int]:
     """Yield the number of characters. Refuse a text that is too long, and explain one that the engines refuse."""
     size = sum(map(len, texts))
     if size > MAX_CHARACTERS and (longest := max(map(len, texts))) > MAX_CHARACTERS:
-        raise ValueError(f"A text has {longest:,} characters and the limit is {MAX_CHARACTERS:,}; split it up.")
+        raise ValueError(
+            f"A text has {longest:,} characters and the limit is {MAX_CHARACTERS:,}; split it up."
+        )
     try:
         yield size
     except (TypeError, UnicodeEncodeError):

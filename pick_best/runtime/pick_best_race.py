@@ -43,14 +43,18 @@ class Race:
         data, bounds = primary.spelled
         self._last_byte = data.take(bounds[1:] - 1, mode="clip").astype(np.uint16) << 8
         second_byte = data.take(bounds[:-1] + 1, mode="clip")
-        self._opens_word = (primary.first_byte == ord(" ")) & (primary.sizes > 1) & ~np.isin(second_byte, _MAY_BE_WHITESPACE)
+        self._opens_word = (
+            (primary.first_byte == ord(" ")) & (primary.sizes > 1) & ~np.isin(second_byte, _MAY_BE_WHITESPACE)
+        )
 
     def run(self, texts: list[str], primary: Ragged) -> Outcome | None:
         """None if some member's tokens turn out not to spell the text."""
         ids, bounds = primary
         # Places in a text are numbered by the primary's tokens.
         sure = np.zeros(len(ids) + 1, bool)
-        sure[1:-1] = self._apart.take(self._last_byte.take(ids[:-1]) | self._members[0].first_byte.take(ids[1:]))
+        sure[1:-1] = self._apart.take(
+            self._last_byte.take(ids[:-1]) | self._members[0].first_byte.take(ids[1:])
+        )
         may_stop = np.append(sure[:-1] & self._opens_word.take(ids), True)
         sure[bounds] = may_stop[bounds] = True
         stops, floor = may_stop.nonzero()[0], bounds_of(sure)
@@ -68,8 +72,12 @@ class Race:
             for index, member in enumerate(self._members[1:]):
                 rows = (running[index] & (goal[index] > reached[index])).nonzero()[0]
                 if len(rows):
-                    stretches = zip(rows.tolist(), lows[index, rows].tolist(), highs[index, rows].tolist(), strict=True)
-                    reading = member.read([texts[row][low:high] for row, low, high in stretches], known_nfc=True)
+                    stretches = zip(
+                        rows.tolist(), lows[index, rows].tolist(), highs[index, rows].tolist(), strict=True
+                    )
+                    reading = member.read(
+                        [texts[row][low:high] for row, low, high in stretches], known_nfc=True
+                    )
                     if reading.unproved:
                         return None
                     used[index, rows] += reading.tokens.lengths

@@ -62,7 +62,9 @@ class Rows(Sequence[Encoding]):
         lengths = list(map(len, ids))
         columns: dict[str, Any] = {"input_ids": ids}
         for name in names[1:]:
-            columns[name] = [[1] * length for length in lengths] if name == "attention_mask" else self._column(name)
+            columns[name] = (
+                [[1] * length for length in lengths] if name == "attention_mask" else self._column(name)
+            )
         if padding := self._options.padding:
             fillers = {**_FILLERS, "input_ids": padding.pad_id, "token_type_ids": padding.pad_type_id}
             for name, rows in columns.items():
@@ -90,13 +92,21 @@ class Rows(Sequence[Encoding]):
             return [slice(start, end) for start, end in pairwise(edges)]
         kept = []
         for first, width in zip(accumulate(self.widths, initial=0), self.widths, strict=False):
-            room = truncation["max_length"] - len(self._processor.templates[width, self._options.add_special_tokens]) + width
+            room = (
+                truncation["max_length"]
+                - len(self._processor.templates[width, self._options.add_special_tokens])
+                + width
+            )
             stretches = list(pairwise(edges[first : first + width + 1]))
             lengths = kept_lengths([end - start for start, end in stretches], room, truncation["strategy"])
             if lengths is None or room < 2 or truncation["stride"]:
                 return None
             for (start, end), length in zip(stretches, lengths, strict=True):
-                kept.append(slice(start, start + length) if truncation["direction"] == "right" else slice(end - length, end))
+                kept.append(
+                    slice(start, start + length)
+                    if truncation["direction"] == "right"
+                    else slice(end - length, end)
+                )
         return kept
 
     def _column(self, name: str) -> list[list[Any]]:
@@ -108,9 +118,14 @@ class Rows(Sequence[Encoding]):
             return self._lay([[0] * (stretch.stop - stretch.start) for stretch in kept], lambda _: 1)
         if name == "token_type_ids":
             parts = self._processor.parts
-            types = {w: [s.type_id for s in sorted(parts[w, self._options.add_special_tokens].sequences)] for w in (1, 2)}
+            types = {
+                w: [s.type_id for s in sorted(parts[w, self._options.add_special_tokens].sequences)]
+                for w in (1, 2)
+            }
             each = zip(chain.from_iterable(map(types.__getitem__, self.widths)), kept, strict=True)
-            return self._lay([[kind] * (stretch.stop - stretch.start) for kind, stretch in each], attrgetter("type_id"))
+            return self._lay(
+                [[kind] * (stretch.stop - stretch.start) for kind, stretch in each], attrgetter("type_id")
+            )
         # As records, the pairs become tuples in one step.
         pairs = np.ascontiguousarray(self._trace.offsets(False).values).view("i8,i8")[:, 0]
         return self._lay([pairs[stretch].tolist() for stretch in kept], lambda _: (0, 0))
@@ -180,10 +195,13 @@ def _parse(inputs: Sequence[Any], words: bool) -> tuple[Batch, list[int]]:
             return isinstance(item, list | tuple) and all(isinstance(word, str) for word in item)
         return isinstance(item, str)
 
-    sequences, widths = [], []
+    sequences: list[Any] = []
+    widths = []
     for item in inputs:
         halves = [item] if is_sequence(item) else item
-        if halves is not item or (isinstance(item, list | tuple) and len(item) == 2 and all(map(is_sequence, item))):
+        if halves is not item or (
+            isinstance(item, list | tuple) and len(item) == 2 and all(map(is_sequence, item))
+        ):
             sequences += halves
             widths.append(len(halves))
         else:

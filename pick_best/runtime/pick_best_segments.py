@@ -38,7 +38,8 @@ def cut_out(texts: list[str], whole: Reading, primary: Member, is_cut: Array) ->
     contents = {token["id"]: token["content"] for token in primary.spec["added_tokens"]}
     cuts = list(zip(found.tolist(), ids[found].tolist(), offsets[found].tolist(), strict=True))
     segments: list[tuple[str, int, int]] = []  # Its text, its origin, its first token.
-    bounds, still_unproved = [0], []
+    bounds = [0]
+    still_unproved: list[int] = []
     for index, (low, high) in enumerate(pairwise(found.searchsorted(token_bounds).tolist())):
         text, position, token = texts[index], 0, int(token_bounds[index])
         for at, token_id, (start, end) in cuts[low:high]:
@@ -54,7 +55,9 @@ def cut_out(texts: list[str], whole: Reading, primary: Member, is_cut: Array) ->
     parts, origins, firsts = zip(*segments, strict=True)
     tokens, starts = Ragged(ids, np.array([*firsts, len(ids)])), np.array(origins)
     relative = once(lambda: offsets - starts.repeat(tokens.lengths)[:, None])
-    return Segments(list(parts), Reading(tokens, still_unproved, relative, whole.typed), np.array(bounds), starts)
+    return Segments(
+        list(parts), Reading(tokens, still_unproved, relative, whole.typed), np.array(bounds), starts
+    )
 
 
 def _matches(primary: Member, text: str, content: str) -> bool:

@@ -14,7 +14,9 @@ MAX_SHORT = 1000
 
 
 class Short:
-    def __init__(self, members: list[Member], engines: list[FastEngine], maps: list[Array], is_cut: Array) -> None:
+    def __init__(
+        self, members: list[Member], engines: list[FastEngine], maps: list[Array], is_cut: Array
+    ) -> None:
         self._engines, self._maps = engines, maps
         self._cut = frozenset(is_cut.nonzero()[0].tolist() if members[1:] else ())
         self._sizes = [member.sizes.tolist() for member in members]

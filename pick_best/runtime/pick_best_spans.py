@@ -52,10 +52,14 @@ def exact_spans(members: list[Member], readings: list[Reading], primary_sizes: A
     return Spans(firsts, scores.min(axis=0).astype(np.uint8), firsts[0].searchsorted(token_bounds))
 
 
-def contest(texts: list[str], members: list[Member], readings: list[Reading], words: bool, judge_all: bool) -> Contest:
+def contest(
+    texts: list[str], members: list[Member], readings: list[Reading], words: bool, judge_all: bool
+) -> Contest:
     """For any members, aligned by their offsets. Only those that could win are judged, unless `judge_all`."""
     page = Page(texts)
-    placed = [place(page, *pair, index == 0) for index, pair in enumerate(zip(members, readings, strict=True))]
+    placed = [
+        place(page, *pair, index == 0) for index, pair in enumerate(zip(members, readings, strict=True))
+    ]
     meet = np.logical_and.reduce([tokens.boundaries(len(page.codes) + 1) for tokens in placed])
     meet[page.starts[1:] - 1] = False
     meet[page.starts] = True
@@ -63,7 +67,9 @@ def contest(texts: list[str], members: list[Member], readings: list[Reading], wo
     span_at = meet.cumsum() - 1
     counts = np.array([np.bincount(span_at[tokens.starts], minlength=len(cuts) - 1) for tokens in placed])
     firsts = np.array([bounds_of(row) for row in counts])
-    lost = np.array([np.diff(bounds_of(tokens.lost)[row]) for tokens, row in zip(placed, firsts, strict=True)])
+    lost = np.array(
+        [np.diff(bounds_of(tokens.lost)[row]) for tokens, row in zip(placed, firsts, strict=True)]
+    )
     bounds = cuts.searchsorted(page.starts)
     opens_segment = np.zeros(len(cuts), bool)
     opens_segment[bounds] = True
@@ -86,7 +92,9 @@ def contest(texts: list[str], members: list[Member], readings: list[Reading], wo
             faithful |= own.equals(primary) & qualified[0, spans]
         qualified[index] = False
         qualified[index, spans] = faithful
-    return Contest(Spans(firsts, rank(counts, qualified, lost).argmin(axis=0), bounds), page, cuts, placed, qualified)
+    return Contest(
+        Spans(firsts, rank(counts, qualified, lost).argmin(axis=0), bounds), page, cuts, placed, qualified
+    )
 
 
 def rank(counts: Array, qualified: Array, lost: Array) -> Array:

@@ -50,7 +50,10 @@ class Trace:
             if contest is None:
                 offsets = reading.offsets()
             else:
-                placed, origins = contest.placed[index], contest.page.starts[:-1].repeat(reading.tokens.lengths)
+                placed, origins = (
+                    contest.placed[index],
+                    contest.page.starts[:-1].repeat(reading.tokens.lengths),
+                )
                 offsets = np.stack([placed.starts - origins, placed.ends - origins], axis=1)
             pools.append(offsets)
         offsets = np.concatenate(pools).take(chosen.values, axis=0)
@@ -68,7 +71,9 @@ class Trace:
         segments, texts = self._picks.segments, self._batch.texts
         owners = np.arange(len(texts)).repeat(np.diff(segments.bounds)).tolist()
         places = zip(owners, segments.origins.tolist(), strict=True)
-        return np.array([origin < 0 or texts[owner][origin : origin + 1] != " " for owner, origin in places], bool)
+        return np.array(
+            [origin < 0 or texts[owner][origin : origin + 1] != " " for owner, origin in places], bool
+        )
 
     @cached_property
     def _without_spaces(self) -> Array:
@@ -123,7 +128,9 @@ class Trace:
             rows = np.array([row for row in won.nonzero()[0].tolist() if sources[row]], np.int64)
             words = self._word_ids(member, [sources[row] for row in rows.tolist()])
             opens[ranges(bounds[rows], words.lengths).values] = np.diff(words.values, prepend=0) != 0
-        opens[chosen.bounds[:-1][(chosen.lengths > 0) & (winners > 0).repeat(np.diff(segments.bounds))]] = True
+        opens[chosen.bounds[:-1][(chosen.lengths > 0) & (winners > 0).repeat(np.diff(segments.bounds))]] = (
+            True
+        )
         opens[self._text_bounds[:-1][lengths > 0]] = True
         passed = bounds_of(opens)
         return passed[1:] - 1 - passed[self._text_bounds[:-1]].repeat(lengths)

@@ -12,7 +12,6 @@ from .pick_best_segments import Segments
 from .pick_best_spans import rank
 
 
-
 @dataclass
 class Tally:
     """What is known of each member (rows) on each unit (columns). Faithfulness is found out on demand."""
@@ -85,7 +84,9 @@ class Tally:
     def _judge(self, asked: Array, qualified: Array, lost: Array) -> None:
         for member, unit in zip(*(axis.tolist() for axis in asked.nonzero()), strict=True):
             texts = range(self.units[unit], self.units[unit + 1])
-            qualified[member, unit] = all(self._is_faithful(member, text, not lost[0, unit]) for text in texts)
+            qualified[member, unit] = all(
+                self._is_faithful(member, text, not lost[0, unit]) for text in texts
+            )
 
     def _is_faithful(self, member: int, text: int, primary_qualifies: bool) -> bool:
         decoded, original = self._decoded(member, text), self.texts[text]

@@ -30,7 +30,9 @@ _KNOWN = [
 # The long s is the one letter outside ASCII that `(?i:'s)` matches.
 _CLASSES = [("ſ", "S"), (r"\p{L}", "x"), (r"\p{N}", "0"), (r"\s", "\f"), (f"[{_MARKS}]", "\x01"), (".", "!")]
 # Asking `tokenizers` for the classes gives those of its own Unicode version.
-_CLASSIFY = normalizers.Sequence([normalizers.Replace(Regex(rf"(?![\x00-\x7f]){kind}"), by) for kind, by in _CLASSES])
+_CLASSIFY = normalizers.Sequence(
+    [normalizers.Replace(Regex(rf"(?![\x00-\x7f]){kind}"), by) for kind, by in _CLASSES]
+)
 _IN_ASCII = {
     LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
     r"\p{L}\p{N}]": "A-Za-z0-9]",

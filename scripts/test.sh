@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Install what the tests need, and run them. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh .venv --editable '.[test]'
+# Saved folders are also loaded where there is transformers 4, and neither this package nor fastokens.
+scripts/setup.sh .venv-transformers4 'transformers==4.57.*' jinja2
+export PICK_BEST_OTHER_PYTHON="$PWD/.venv-transformers4/bin/python" PATH="$PWD/.venv/bin:$PATH"
+OMP_NUM_THREADS=1 exec pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"

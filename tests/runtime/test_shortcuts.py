@@ -1,0 +1,122 @@
+"""Each shortcut that only long or many texts take, against the naive reference."""
+
+import json
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Regex, Tokenizer, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
+
+from pick_best import PickBestTokenizer
+from pick_best.runtime import pick_best_fast, pick_best_member, pick_best_race, pick_best_words
+from tests import tiny
+from tests.naive import Naive
+from tests.runtime.cases import member, prose, texts
+
+PATTERNS = [
+    *pick_best_words._KNOWN,
+    *(
+        pattern.replace(r"\p{L}+", pick_best_words.LETTERS_AND_MARKS)
+        for pattern in pick_best_words._KNOWN[:2]
+    ),
+]
+documents = st.lists(prose | prose | texts, max_size=12).map(" ".join)
+
+
+def splitting_on(pattern, *languages, nfc=False):
+    tokenizer = tiny.byte_level(*languages, nfc=nfc)
+    steps = [
+        pre_tokenizers.Split(Regex(pattern), "isolated"),
+        pre_tokenizers.ByteLevel(False, use_regex=False),
+    ]
+    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
+
+
+@pytest.fixture(scope="module")
+def racers():
+    return [
+        member("bytes"),
+        member("bytes-fr"),
+        splitting_on(PATTERNS[4], "hi", "nl"),
+        splitting_on(PATTERNS[2], "nl"),
+        member("bytes-fr"),
+    ]
+
+
+@pytest.fixture
+def always_race(monkeypatch):
+    monkeypatch.setattr(pick_best_race, "MIN_TOKENS", 0)
+    monkeypatch.setattr(pick_best_race, "MIN_TOKENS_PER_TEXT", 0)
+
+
+@pytest.mark.parametrize("extra", ["nfc", "holes"])
+def test_abandoning_losers_changes_no_id(racers, always_race, extra):
+    members = [*racers, member(extra)]
+    tok, naive = PickBestTokenizer(members, granularity="text"), Naive(members, "text")
+
+    @given(st.lists(documents, min_size=2, max_size=5))
+    def check(batch):
+        assert tok(batch)["input_ids"] == [naive.encode(text) for text in batch]
+
+    check()
+
+
+def test_losers_really_are_abandoned(racers, monkeypatch):
+    shuffled = random.Random(0)
+    batch = [
+        " ".join(shuffled.choices(text.split(), k=400)) for text in tiny.TEXTS.values() for _ in range(4)
+    ]
+    tok, naive, read = PickBestTokenizer(racers, granularity="text"), Naive(racers, "text"), []
+    encode = pick_best_fast.FastEngine.encode
+    monkeypatch.setattr(
+        pick_best_fast.FastEngine, "encode", lambda *call: read.extend(call[1]) or encode(*call)
+    )
+    assert tok(batch)["input_ids"] == [naive.encode(text) for text in batch]
+    assert len("".join(read)) < 0.9 * len(racers) * len("".join(batch))
+
+
+@pytest.mark.parametrize("granularity", ["text", "span"])
+def test_reading_around_words_that_are_not_in_nfc_changes_no_id(granularity):
+    members = [member("nfc"), splitting_on(PATTERNS[1], "hi", nfc=True), member("bytes")]
+    tok, naive = PickBestTokenizer(members, granularity=granularity), Naive(members, granularity)
+
+    @given(documents, st.sampled_from(["e\u0301", "\u095b", " \u212a", "<|end|>\u0338"]), documents)
+    def check(before, odd, after):
+        text = before + odd + after
+        assert tok([text, before])["input_ids"] == [naive.encode(text), naive.encode(before)]
+
+    check()
+
+
+@pytest.mark.parametrize("pattern", PATTERNS, ids=range(len(PATTERNS)))
+def test_words_found_with_re_are_those_of_tokenizers(pattern, monkeypatch):
+    monkeypatch.setattr(pick_best_member, "_FEW_CHARACTERS", 0)
+    stock = splitting_on(pattern, "en", "hi", nfc=True)
+    tok = PickBestTokenizer([stock])
+
+    @given(st.lists(documents | st.text("'ſsSﬆtl \n\x01\x1c\x85\u0301\u200d²٣1a!"), min_size=1, max_size=3))
+    def check(batch):
+        ours, theirs = tok(batch, return_offsets_mapping=True), stock(batch, return_offsets_mapping=True)
+        assert ours == theirs
+        assert [ours.word_ids(row) for row in range(len(batch))] == [row.word_ids for row in theirs.encodings]
+
+    check()
+
+
+@pytest.mark.parametrize("pattern", [r"\d{1,3}+|\D+", r"^\s|\w+|.", r"[\p{L}&&[^a]]+|.", r"\h+|."])
+def test_a_pattern_that_regex_engines_read_differently_stays_with_tokenizers(pattern):
+    stock = splitting_on(pattern, "en")
+    text = "the 12345 thing\n the face"
+    assert pick_best_fast.plan(json.loads(stock.backend_tokenizer.to_str())) is None
+    assert PickBestTokenizer([stock]).encode(text) == stock.encode(text)
+
+
+def test_an_added_token_that_overlaps_a_special_one_loses_to_it():
+    stock = PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(member("bytes").backend_tokenizer.to_str())
+    )
+    stock.add_tokens(["a<|"])
+    assert PickBestTokenizer([stock])(["a<|end|> a<|"] * 2) == stock(["a<|end|> a<|"] * 2)
