@@ -19,7 +19,7 @@ FORMAT = 1
 BUNDLE_FILE = "pick_best_members.jsonl.gz"
 
 # Any other class, such as BertTokenizer, would load this folder as a tokenizer with no vocabulary.
-# Each of them checks `truncation_side` and prints a value that it does not know, so the config has this there.
+# Each of them checks `truncation_side` and prints a value that it does not know, so this goes there.
 NOTICE = "unset, because this is a PickBestTokenizer: load it with AutoTokenizer and trust_remote_code=True"
 
 
@@ -36,7 +36,10 @@ def serialize(composition: Composition) -> bytes:
         "post_processor": composition.processor.spec,
         "members": [{"name": member.name, "settings": member.settings} for member in composition.members],
     }
-    lines = [dumps(header), *(part for member in composition.members for part in (member.pipeline, member.merges))]
+    lines = [
+        dumps(header),
+        *(part for member in composition.members for part in (member.pipeline, member.merges)),
+    ]
     return "\n".join(lines).encode()
 
 
@@ -49,16 +52,20 @@ def read_bundle(path: str | None, folder: str) -> Composition:
         version = header["format"]
         if version <= FORMAT:
             described = zip(header["members"], lines[::2], lines[1::2], strict=True)
-            members = tuple(Blueprint(about["name"], about["settings"], *parts) for about, *parts in described)
+            members = tuple(
+                Blueprint(about["name"], about["settings"], *parts) for about, *parts in described
+            )
             rest = (header[key] for key in ("granularity", "fidelity", "added_tokens", "post_processor"))
             return Composition(members, *rest)
     except (EOFError, KeyError, TypeError, ValueError, gzip.BadGzipFile, zlib.error) as error:
         raise BundleError(
-            f"{BUNDLE_FILE} in {folder!r} is truncated or damaged; download or copy it again, or build it again."
+            f"{BUNDLE_FILE} in {folder!r} is truncated or damaged; "
+            "download or copy it again, or build it again."
         ) from error
     raise BundleError(
         f"{folder!r} was saved in format {version} and this code reads up to {FORMAT}; upgrade pick_best, "
-        "or load it with AutoTokenizer and trust_remote_code=True in a program that does not import pick_best."
+        "or load it with AutoTokenizer and trust_remote_code=True in a program that does not "
+        "import pick_best."
     )
 
 

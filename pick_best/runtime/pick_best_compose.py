@@ -10,9 +10,20 @@ from .pick_best_picker import Batch
 from .pick_best_sources import Source, is_composite, load_tokenizer
 
 FETCHING_OPTIONS = frozenset(
-    {"cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token", "trust_remote_code"}
+    {
+        "cache_dir",
+        "force_download",
+        "local_files_only",
+        "proxies",
+        "revision",
+        "subfolder",
+        "token",
+        "trust_remote_code",
+    }
 )
-PIPELINE_OPTIONS = frozenset({"do_lower_case", "legacy", "strip_accents", "tokenize_chinese_chars", "trim_offsets"})
+PIPELINE_OPTIONS = frozenset(
+    {"do_lower_case", "legacy", "strip_accents", "tokenize_chinese_chars", "trim_offsets"}
+)
 
 # Each has what some members lose: capitals, punctuation, a line break.
 _PROBES = ["The test is over.", "It was (a) test, and the end\nof it."]
@@ -20,18 +31,26 @@ _PROBES = ["The test is over.", "It was (a) test, and the end\nof it."]
 
 def load_members(sources: Sequence[Source], options: dict[str, Any]) -> tuple[Blueprint, ...]:
     if not isinstance(sources, list | tuple):
-        raise TypeError(f"Pass the members as a list, such as ['openai-community/gpt2'], not as {sources!r:.60}.")
+        raise TypeError(
+            f"Pass the members as a list, such as ['openai-community/gpt2'], not as {sources!r:.60}."
+        )
     if not sources:
         raise ValueError("A composite needs at least one member; name the model's own tokenizer first.")
     if len(sources) > MAX_MEMBERS:
-        raise ValueError(f"There are {len(sources)} members and the limit is {MAX_MEMBERS}; drop or merge some.")
+        raise ValueError(
+            f"There are {len(sources)} members and the limit is {MAX_MEMBERS}; drop or merge some."
+        )
     members = []
     for index, source in enumerate(sources):
         tokenizer = load_tokenizer(source, **options)
         if is_composite(tokenizer):
-            raise ValueError(f"Member {index} is itself a composite; list its members, `tok.tokenizers`, instead.")
+            raise ValueError(
+                f"Member {index} is itself a composite; list its members, `tok.tokenizers`, instead."
+            )
         if tokenizer is source and (ignored := PIPELINE_OPTIONS & options.keys()):
-            raise ValueError(f"Member {index} is already loaded, so {min(ignored)} cannot reach it; load it with that.")
+            raise ValueError(
+                f"Member {index} is already loaded, so {min(ignored)} cannot reach it; load it with that."
+            )
         members.append(Blueprint.of(tokenizer))
     return tuple(members)
 
@@ -43,7 +62,9 @@ def compose(members: tuple[Blueprint, ...], granularity: str | None, fidelity: s
         # Picking whole texts lets a completion change its prompt's ids, so only an encoder gets it unasked.
         is_encoder = "cls_token" in primary.settings and "chat_template" not in primary.settings
         granularity = "text" if is_encoder else "span"
-    return Composition(members, granularity, fidelity, primary.spec["added_tokens"], primary.spec["post_processor"])
+    return Composition(
+        members, granularity, fidelity, primary.spec["added_tokens"], primary.spec["post_processor"]
+    )
 
 
 def warn_of_idle_members(composition: Composition) -> None:
@@ -54,7 +75,9 @@ def warn_of_idle_members(composition: Composition) -> None:
     picker, batch = composition.picker(None, False), Batch(_PROBES)
     if picker.by_span:  # Lost whitespace costs a member only the spans that hold it.
         kept = [member.normalize("The") == picker.members[0].normalize("The") for member in picker.members]
-        idle = [not same and "The" not in m.normalize("The") for same, m in zip(kept, picker.members, strict=True)]
+        idle = [
+            not same and "The" not in m.normalize("The") for same, m in zip(kept, picker.members, strict=True)
+        ]
         reason = "wherever there is a capital, since it changes case"
     else:
         tally = picker.tally(batch, *picker.read(batch, False))

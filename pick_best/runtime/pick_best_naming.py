@@ -1,11 +1,13 @@
 """The vocabulary and decoding half of transformers' interface."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 from transformers import PreTrainedTokenizerFast
 
+from .pick_best_backend import subword_prefix
 from .pick_best_composition import Composition
 
 
@@ -52,9 +54,26 @@ class Naming(PreTrainedTokenizerFast):
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         name_of = self._composition.vocabulary.name_of
         if not isinstance(ids, Iterable):
-            return name_of(int(ids))
+            return self._name_for_ner(int(ids))
         skipped = set(self.all_special_ids) if skip_special_tokens else ()
         return [name_of(index) for index in map(int, ids) if index not in skipped]
+
+    def _name_for_ner(self, index: int) -> str | None:
+        """Under a primary such as BERT, another member's token that starts a word gets a `_WordStart`."""
+        vocabulary = self._composition.vocabulary
+        name, starts = vocabulary.name_of(index), vocabulary.space.starts
+        if name is None or not starts[1] <= index < starts[-1] or not subword_prefix(vocabulary):
+            return name
+        text = (vocabulary.bytes[index] or b"").decode(errors="replace")
+        picker = self._composition.picker(bisect_right(starts, index) - 1, False)
+        primary, member = picker.members
+        if text.startswith(" "):
+            # Members differ in whether a token's offsets take in the space before it.
+            covers_space = any(start == 1 for start, _ in member.engine.encode("1 1").offsets[1:])
+            return _WordStart.of(name, max(len(text) - (not covers_space), 1))
+        splitter = primary.engine.pre_tokenizer
+        words = splitter.pre_tokenize_str(primary.normalize("a" + text[:1])) if splitter else []
+        return _WordStart.of(name, len(text)) if len(words) > 1 or text[:1].isspace() else name
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
         vocabulary, decoder = self._composition.vocabulary, self._composition.decoder
@@ -73,14 +92,39 @@ class Naming(PreTrainedTokenizerFast):
     ) -> str:
         if isinstance(token_ids, dict):
             token_ids = token_ids["input_ids"]
-        text = self._composition.decoder.decode([token_ids] if isinstance(token_ids, int) else token_ids, skip_special_tokens)
+        text = self._composition.decoder.decode(
+            [token_ids] if isinstance(token_ids, int) else token_ids, skip_special_tokens
+        )
         if clean_up_tokenization_spaces is None:
             clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
         # transformers 4 has no such setting, and cleans up after BPE as well.
-        for_bpe = getattr(self, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", True)
-        if clean_up_tokenization_spaces and (for_bpe or self._composition.vocabulary.own["model"]["type"] != "BPE"):
+        for_bpe = getattr(
+            self, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", True
+        )
+        if clean_up_tokenization_spaces and (
+            for_bpe or self._composition.vocabulary.own["model"]["type"] != "BPE"
+        ):
             return self.clean_up_tokenization(text)
         return text
+
+
+class _WordStart(str):
+    """A token's name whose `len` is the number of characters that the token covers.
+
+    The NER pipeline takes a token to continue a word if the two differ, as they do for `##ing`. With a plain
+    string `[1]bonjour` would too, and a whole sentence would become one word.
+    """
+
+    width = 0
+
+    @staticmethod
+    def of(name: str, width: int) -> "_WordStart":
+        start = _WordStart(name)
+        start.width = width
+        return start
+
+    def __len__(self) -> int:
+        return self.width
 
 
 class _Broken(str):

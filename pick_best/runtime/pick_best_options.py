@@ -1,13 +1,16 @@
 """Sort out the constructor's arguments, which come from a user or from a saved config."""
 
 import difflib
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from .pick_best_blueprint import NAMED_TOKENS, SETTINGS
+from .pick_best_blueprint import NAMED_TOKENS, SETTINGS, Blueprint, dumps
 from .pick_best_bundle import NOTICE, read_bundle
 from .pick_best_compose import FETCHING_OPTIONS, PIPELINE_OPTIONS, compose, load_members, warn_of_idle_members
 from .pick_best_composition import Composition, check_rule
+from .pick_best_pieces import steps
 from .pick_best_sources import Source
 
 _TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
@@ -19,7 +22,21 @@ _KNOWN = {
     *PIPELINE_OPTIONS,
     *("add_bos_token", "add_eos_token", "fidelity", "granularity", "use_fast"),
 }
-_OF_THE_CONFIG = ("added_tokens_decoder", "auto_map", "bundle_file", "fast_tokenizer_files", "tokenizer_file", "vocab_file")
+# What each loading option is called in a `tokenizer.json`.
+_FIELDS = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+    "trim_offsets": "trim_offsets",
+}
+_OF_THE_CONFIG = (
+    "added_tokens_decoder",
+    "auto_map",
+    "bundle_file",
+    "fast_tokenizer_files",
+    "tokenizer_file",
+    "vocab_file",
+)
 
 
 def resolve(
@@ -27,27 +44,33 @@ def resolve(
 ) -> tuple[Composition, dict[str, Any]]:
     """The composition, and the settings for transformers' base class."""
     check_rule(granularity, fidelity)
-    is_loading = "bundle_file" in options  # `from_pretrained` also passes on options that were meant for others.
+    is_loading = (
+        "bundle_file" in options
+    )  # `from_pretrained` also passes on options that were meant for others.
     if not is_loading:
         _refuse_unknown(options)
-    settings = {key: value for key, value in options.items() if key not in {*_OF_THE_CONFIG, *FETCHING_OPTIONS}}
+    settings = {
+        key: value for key, value in options.items() if key not in {*_OF_THE_CONFIG, *FETCHING_OPTIONS}
+    }
     saved_side = settings.pop("pick_best_truncation_side", "right")
     if settings.get("truncation_side") == NOTICE:
         settings["truncation_side"] = saved_side
 
     if is_loading and sources is None:
-        if fixed := PIPELINE_OPTIONS & options.keys():
-            raise ValueError(f"{min(fixed)} cannot change a saved composite's members; compose them again with it.")
         saved = read_bundle(options["bundle_file"], str(options.get("name_or_path")))
         rule = (granularity or saved.granularity, fidelity or saved.fidelity)
         composition = Composition(saved.members, *rule, saved.added, saved.processor.spec)
-        wanted = options.get("add_prefix_space", False)
-        if wanted != saved.members[0].settings.get("add_prefix_space", False):
+        if edits := {key: options[key] for key in PIPELINE_OPTIONS & options.keys()}:
+            composition = _edited(composition, lambda member: _with_options(member, edits))
+        wanted = options.get("add_prefix_space")
+        if wanted is not None and wanted != saved.members[0].settings.get("add_prefix_space", False):
             composition = _with_prefix_space(composition, wanted)
         return composition, settings
 
     loading = FETCHING_OPTIONS | PIPELINE_OPTIONS | {"add_prefix_space"}
-    members = load_members(() if sources is None else sources, {k: v for k, v in options.items() if k in loading})
+    members = load_members(
+        () if sources is None else sources, {k: v for k, v in options.items() if k in loading}
+    )
     inherited = dict(members[0].settings)
     if is_loading:
         # A config that only lists Hub ids is from a model that was trained under these rules.
@@ -65,7 +88,25 @@ def resolve(
 
 
 def _with_prefix_space(composition: Composition, wanted: bool) -> Composition:
-    members = tuple(member.with_prefix_space(wanted) for member in composition.members)
+    return _edited(composition, lambda member: member.with_prefix_space(wanted))
+
+
+def _with_options(member: Blueprint, options: dict[str, Any]) -> Blueprint:
+    """What loading the member with these does. As with stock classes, an option that it lacks is ignored."""
+    spec = json.loads(member.pipeline)
+    for step in (*steps(spec["normalizer"]), *steps(spec["post_processor"])):
+        step.update(
+            {field: options[key] for key, field in _FIELDS.items() if key in options and field in step}
+        )
+    if options.get("legacy") is not None and spec["model"].get("byte_fallback"):
+        for step in steps(spec["pre_tokenizer"]):
+            if step.get("prepend_scheme", "never") != "never":
+                step["prepend_scheme"] = "always" if options["legacy"] else "first"
+    return replace(member, pipeline=dumps(spec))
+
+
+def _edited(composition: Composition, edit: Callable[[Blueprint], Blueprint]) -> Composition:
+    members = tuple(map(edit, composition.members))
     template = composition.processor.spec
     if template == composition.members[0].spec["post_processor"]:
         template = members[0].spec["post_processor"]

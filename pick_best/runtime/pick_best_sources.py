@@ -7,7 +7,7 @@ import transformers
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-Source = Union[str, "os.PathLike[str]", PreTrainedTokenizerBase, Tokenizer]  # noqa: UP007
+Source = Union[str, "os.PathLike[str]", PreTrainedTokenizerBase, Tokenizer]
 
 
 def load_tokenizer(source: Source, **options: Any) -> PreTrainedTokenizerFast:
@@ -40,7 +40,9 @@ def _load_by_name(name: str, options: dict[str, Any]) -> PreTrainedTokenizerBase
     if not os.path.isdir(name) and (name.startswith((".", "~")) or os.path.isabs(name)):
         raise ValueError(f"The folder {name!r} does not exist; check the path, or pass a Hub id.")
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **{"trust_remote_code": False, **options})
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            name, **{"trust_remote_code": False, **options}
+        )
     except Exception as error:  # `tokenizers` raises a bare Exception for a damaged file.
         if getattr(error, "names_its_fix", False):
             raise

@@ -6,6 +6,7 @@ transformers, and run several times faster if fastokens is installed.
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_compose import compose  # noqa: F401
     from .pick_best_composition import Composition  # noqa: F401
     from .pick_best_decoding import Decoder  # noqa: F401
+    from .pick_best_edits import marking_losses  # noqa: F401
     from .pick_best_fast import Plan  # noqa: F401
     from .pick_best_ids import IdSpace  # noqa: F401
     from .pick_best_layout import Slot  # noqa: F401
@@ -44,6 +46,10 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_trace import Trace  # noqa: F401
     from .pick_best_wholes import Tally  # noqa: F401
     from .pick_best_words import known_pattern  # noqa: F401
+
+# transformers runs a folder's entry file without binding it to its package. dill then cannot find the class
+# by name and pickles it whole, which gives `datasets` a new fingerprint after use and in each process.
+setattr(sys.modules[__package__], __name__.rpartition(".")[2], sys.modules[__name__])
 
 
 class PickBestTokenizer(Calling, Naming):
@@ -79,11 +85,20 @@ class PickBestTokenizer(Calling, Naming):
         self.add_prefix_space = settings.get("add_prefix_space", False)
         # The class in between would only set up a backend, and this one's is built when first needed.
         PreTrainedTokenizerBase.__init__(self, **settings)
+        self.backend = "tokenizers"
+        names = [member.name for member in self._composition.members]
+        self.init_kwargs.update(tokenizers=names, granularity=self.granularity, fidelity=self.fidelity)
         present = {token["content"] for token in self._composition.added}
         given = {str(token): token for token in settings.values() if isinstance(token, AddedToken)}
-        self.add_tokens([given.get(name, name) for name in self.all_special_tokens if name not in present], True)
+        self.add_tokens(
+            [given.get(name, name) for name in self.all_special_tokens if name not in present], True
+        )
         for key, wanted in ends.items():
             setattr(self, key, wanted)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without transformers' note of the warnings that it gave, so that use never changes a pickle."""
+        return {**vars(self), "deprecation_warnings": {}}
 
     @property
     def granularity(self) -> str:
@@ -164,7 +179,9 @@ class PickBestTokenizer(Calling, Naming):
         if (bos, eos) != (self.add_bos_token, self.add_eos_token):
             single = [self.bos_token] * bos + ["$A"] + [self.eos_token] * eos
             pair = single + [f"{'$B' if part == '$A' else part}:1" for part in single]
-            tokens = [(name, self.convert_tokens_to_ids(name)) for name in dict.fromkeys(single) if name != "$A"]
+            tokens = [
+                (name, self.convert_tokens_to_ids(name)) for name in dict.fromkeys(single) if name != "$A"
+            ]
             self._tokenizer.post_processor = processors.TemplateProcessing(single, pair, tokens)
 
     def save_pretrained(
@@ -177,7 +194,9 @@ class PickBestTokenizer(Calling, Naming):
     ) -> tuple[str, ...]:
         """Write a folder that loads on its own. It replaces an older tokenizer there, and nothing else."""
         if filename_prefix or legacy_format:
-            raise ValueError("A composite has one format and fixed file names; drop legacy_format and filename_prefix.")
+            raise ValueError(
+                "A composite has one format and fixed file names; drop legacy_format and filename_prefix."
+            )
         as_files = kwargs.pop("save_jinja_files", True)
         settings = settings_of(self)
         if processor_class := getattr(self, "_processor_class", None):
@@ -197,6 +216,6 @@ class PickBestTokenizer(Calling, Naming):
 
     def train_new_from_iterator(self, *args: Any, **kwargs: Any) -> None:
         raise NotImplementedError(
-            "A composite has no one vocabulary to retrain; make a member with `pick_best.train(tok.tokenizers[0], "
-            "corpus, vocab_size=...)` or `pick-best train`, and compose it."
+            "A composite has no one vocabulary to retrain; make a member with `pick-best train` or "
+            "`pick_best.train(tok.tokenizers[0], corpus, vocab_size=...)`, and compose it."
         )

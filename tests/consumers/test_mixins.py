@@ -1,4 +1,4 @@
-"""transformers' own tests of a tokenizer: what passes for the stock one passes for a composite that it leads."""
+"""transformers' own tests: what passes for a stock tokenizer passes for a composite that it leads."""
 
 import json
 from pathlib import Path
@@ -57,7 +57,9 @@ def test_a_loading_option_changes_a_saved_composite_as_it_does_the_stock_tokeniz
     stock, text = bert(), "The café 中文"
     stock.save_pretrained(tmp_path / "stock")
     PickBestTokenizer([stock, tiny.wordpiece()]).save_pretrained(tmp_path / "composite")
-    theirs, ours = (AutoTokenizer.from_pretrained(tmp_path / name, **{option: False}) for name in ("stock", "composite"))
+    theirs, ours = (
+        AutoTokenizer.from_pretrained(tmp_path / name, **{option: False}) for name in ("stock", "composite")
+    )
     assert ours.encode(text, member=0) == theirs.encode(text) != stock.encode(text)
 
 

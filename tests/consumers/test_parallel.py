@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,14 @@ def test_map_gives_the_same_ids_and_fingerprint_after_use(load, folder):
     assert before._fingerprint == after._fingerprint
     tok.add_tokens(["new"])
     assert encode()._fingerprint != before._fingerprint
+
+
+def test_the_warning_about_a_long_text_leaves_the_pickle_alone():
+    tok = kit.gpt()
+    tok.model_max_length = 2
+    before = pickle.dumps(tok)
+    assert len(tok.encode(TEXTS[0])) > 2
+    assert pickle.dumps(tok) == before
 
 
 def test_another_process_has_the_same_fingerprint(folder):

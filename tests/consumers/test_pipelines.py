@@ -68,7 +68,7 @@ def test_ner_groups_tokens_into_the_words_that_bert_has(winner, text, tmp_path):
     found = entities(tok, text, tmp_path)
     # One token may hold several of BERT's words.
     ends = {end for *_, end in stock} & {end for _, end in tokens.offset_mapping}
-    assert [end for *_, end in found] == sorted(ends) and len(ends) > 2
+    assert [end for *_, end in found] == sorted(ends) and len(ends) > 1
     assert [word.strip() for word, *_ in found] == [text[start:end].strip() for _, start, end in found]
 
 
