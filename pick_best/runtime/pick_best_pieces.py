@@ -1,5 +1,6 @@
 """What each token of a `tokenizer.json` is called, and which bytes it stands for."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -14,8 +15,8 @@ BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level BPE writes a printable byte as itself, and the others as U+0100 onwards.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = [byte for byte in range(256) if byte not in _PRINTABLE]
-_TO_ALPHABET = {byte: 0x100 + rank for rank, byte in enumerate(_HIDDEN)}
-_FROM_ALPHABET = {**dict.fromkeys(_HIDDEN, 0xFFFF), **{char: byte for byte, char in _TO_ALPHABET.items()}}
+_ALPHABET = "".join(chr(byte if byte in _PRINTABLE else 0x100 + _HIDDEN.index(byte)) for byte in range(256))
+_BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
 
 
 def to_byte_level(data: bytes) -> str:
@@ -23,13 +24,13 @@ def to_byte_level(data: bytes) -> str:
     >>> to_byte_level(b" the")
     'Ġthe'
     """
-    return data.decode("latin-1").translate(_TO_ALPHABET)
+    return data.decode("latin-1").translate(_ALPHABET)
 
 
 def from_byte_level(piece: str) -> bytes:
     """The inverse of `to_byte_level`. A piece outside the alphabet stands for its own UTF-8."""
     try:
-        return piece.translate(_FROM_ALPHABET).encode("latin-1")
+        return codecs.charmap_encode(piece, "strict", _BYTE_OF)[0]
     except UnicodeEncodeError:
         return piece.encode()
 
@@ -91,7 +92,8 @@ def token_bytes(spec: Spec) -> list[bytes | None]:
             return bytes.fromhex(byte[1])
         return piece.replace(marker, " ").encode()
 
-    table = [None if name is None else read(name) for name in names]
+    reader = from_byte_level if kind == "byte-level BPE" and not suffix else read
+    table = [None if name is None else reader(name) for name in names]
     for token in spec["added_tokens"]:
         if token["special"]:
             table[token["id"]] = None
