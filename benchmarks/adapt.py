@@ -1,6 +1,7 @@
 """How well and how fast `adapt` fits SmolLM2-135M to a new tokenizer.
 
 python benchmarks/adapt.py variants [MODEL [LANGUAGE]]   ways to start a row, on held-out corpus text
+python benchmarks/adapt.py untied                        the same for a head that is not tied
 python benchmarks/adapt.py quality [KIND...]             bits per byte on eval, before and after training
 python benchmarks/adapt.py speed
 """
@@ -13,7 +14,6 @@ import sys
 import tempfile
 from dataclasses import replace
 
-import numpy as np
 import torch
 from harness import documents, seconds
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -21,7 +21,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from pick_best import PickBestTokenizer, adapt_model, extend, train
 from pick_best.embeddings.adapt import fit
 from pick_best.embeddings.origins import Tokens
-from pick_best.embeddings.rows import Recipe, by_length, first_twice
+from pick_best.embeddings.rows import Recipe, by_length, evenly, first_twice
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 NEW_TOKENS = 8000
@@ -72,12 +72,9 @@ def variants(name=MODEL, language="nl"):
     new, old = Tokens(tokenizer), Tokens(base)
 
     def made(weigh, prior):
-        adapted, recipe = copy.deepcopy(model), Recipe(outputs=weigh)
+        adapted, recipe = copy.deepcopy(model), Recipe(tied=weigh)
         fit(adapted, new, old, recipe=recipe if prior else replace(recipe, halving_rank=None))
         return adapted
-
-    def evenly(origins):
-        return np.ones(len(origins.sizes))
 
     def rescaled():
         adapted = made(evenly, False)
@@ -97,6 +94,20 @@ def variants(name=MODEL, language="nl"):
     for prior in (False, True):
         for label, weigh in (("Mean", evenly), ("By length", by_length), ("First piece twice", first_twice)):
             report(label + ", with the prior" * prior, made(weigh, prior))
+
+
+def untied():
+    """The same model with its head made a matrix of its own, on the Dutch text of `variants`."""
+    model, base = load()
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.detach().clone())
+    corpus = documents("corpus", "nl")
+    tokenizer = extend(base, (text for n, text in enumerate(corpus) if n % 20), new_tokens=NEW_TOKENS)
+    new, old = Tokens(tokenizer), Tokens(base)
+    row("Embedding", "Head", "nl")
+    for weighs in ((evenly, evenly), (by_length, evenly), (by_length, by_length), (by_length, first_twice)):
+        adapted = copy.deepcopy(model)
+        fit(adapted, new, old, recipe=Recipe(*weighs))
+        row(*(w.__name__ for w in weighs), bits_per_byte(adapted, tokenizer, excerpts(corpus[::20], 12)))
 
 
 def train_briefly(model, tokenizer, texts):
@@ -157,7 +168,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (variants, quality, speed)}
+    commands = {command.__name__: command for command in (variants, untied, quality, speed)}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         raise SystemExit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

@@ -123,9 +123,9 @@ def _adapt(
     old = Tokens(_own_tokenizer(name, new.tokenizer) if base is None else load_tokenizer(base))
     if not unrelated and not descends(new, old):
         raise ValueError(
-            f"The tokenizer was not made from that of {name or 'the model'!r}, so they do not belong together. "
-            "Extend or prune the model's own, or put it first in `pick-best build`; to replace the whole "
-            "vocabulary on purpose, pass --unrelated (unrelated=True)."
+            f"The tokenizer was not made from that of {name or 'the model'!r}, so they do not belong "
+            "together. Extend or prune the model's own, or put it first in `pick-best build`; to replace the "
+            "whole vocabulary on purpose, pass --unrelated (unrelated=True)."
         )
     # Weights come last, so that a refusal does not wait for their download.
     model, unused = (copy.deepcopy(source), set()) if config is None else checkpoint.load_model(name, config)
@@ -187,7 +187,7 @@ def _check_base(old: Tokens, rows: int) -> None:
 
 
 def _moves(origins: Origins, new: Tokens, old: Tokens) -> dict[int, int]:
-    """The new id of each old one that is still there. Of several copies, the one with its name, or the first."""
+    """The new id of each old one that is left. Of several copies, the one with its name, or the first."""
     copies = origins.copies.tolist()
     moved = {was: index for index, was in reversed(list(enumerate(copies))) if was != NONE}
     pairs = zip(copies, new.names, strict=False)

@@ -68,7 +68,7 @@ def read_spare(name: str, keys: set[str], rows: int) -> dict[str, torch.Tensor]:
     spare = {key: tensor for key, tensor in spare.items() if rows not in tensor.shape}
     if lost := sorted(keys - spare.keys()):
         warnings.warn(
-            f"{len(lost)} saved weights that the model's class does not use, such as {lost[0]}, are left out. "
+            f"{len(lost)} weights that the model's class does not use, such as {lost[0]}, are left out. "
             "To keep them, load the model in a class that has them and call `adapt_model`.",
             stacklevel=3,
         )

@@ -59,7 +59,7 @@ class Origins:
     sizes: Array
     """The length in bytes of each of those pieces."""
     ranks: Array
-    """The place of each of `spelled` among those of its member, from 0. Vocabularies list common tokens first."""
+    """The place of each of `spelled` among its member's, from 0. Vocabularies list common tokens first."""
 
 
 def descends(new: Tokens, old: Tokens) -> bool:

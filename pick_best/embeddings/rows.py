@@ -17,26 +17,30 @@ _PROBE_TEXTS, _PROBE_LENGTH = 8, 32
 _RIDGE = 0.1
 
 
+def evenly(origins: Origins) -> Array:
+    return np.ones(len(origins.sizes))
+
+
 def by_length(origins: Origins) -> Array:
     return np.maximum(origins.sizes, 1)
 
 
 def first_twice(origins: Origins) -> Array:
     """Where a new token is due, the model has learned to predict its first piece."""
-    weights = np.ones(len(origins.sizes))
+    weights = evenly(origins)
     weights[origins.pieces.bounds[:-1]] = 2
     return weights
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults are the best of `benchmarks/adapt.py variants`."""
+    """How to weigh pieces in an embedding, a head, and a matrix that is both. See `benchmarks/adapt.py`."""
 
     inputs: Weigh = by_length
     outputs: Weigh = first_twice
-    """For a head, and for an embedding that is tied to one."""
+    tied: Weigh = evenly
     halving_rank: float | None = 200
-    """Zipf's law: the new token of this rank starts half as likely as its pieces suggest. None for no prior."""
+    """Zipf's law: the new token of this rank is half as likely as its pieces suggest. None for no prior."""
 
 
 def refit(
@@ -50,12 +54,12 @@ def refit(
     prior, direction = _log_prior(origins, copies, recipe), None
     if head is not None and not biases and prior.any():
         direction = _bias_direction(model)
+    tied = head is not None and head.weight is model.get_input_embeddings().weight
     for tensor, axis in tensors.items():
         old = tensor.data.movedim(axis, 0)
         predicts = tensor in biases or (head is not None and tensor is head.weight)
-        fresh = _blend(
-            old.reshape(len(old), -1), origins, copies, recipe.outputs if predicts else recipe.inputs
-        )
+        weigh = recipe.tied if tied else recipe.outputs if predicts else recipe.inputs
+        fresh = _blend(old.reshape(len(old), -1), origins, copies, weigh)
         if tensor in biases:
             fresh += prior[:, None].to(fresh)
         elif predicts and direction is not None:

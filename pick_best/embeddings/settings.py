@@ -1,4 +1,4 @@
-"""All that a model knows of its vocabulary besides the rows: sizes and special ids, in configs and modules."""
+"""What a model knows of its vocabulary besides the rows: sizes and special ids, in configs and modules."""
 
 import copy
 from collections.abc import Iterator
@@ -72,8 +72,8 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], rows: int) -> None:
             if key.endswith(_ID_SUFFIXES):
                 if (new := follow(value)) is None and key != "pad_token_id":
                     raise ValueError(
-                        f"The model's {key} is {value}, a token that the new tokenizer lacks; make it a special "
-                        "token of the tokenizer, or correct the model's config."
+                        f"The model's {key} is {value}, a token that the new tokenizer lacks; make it a "
+                        "special token of the tokenizer, or correct the model's config."
                     )
             elif key in _ID_LISTS:
                 new = whole(value)

@@ -83,7 +83,7 @@ def _prune_members(
     choice = Choice(
         members, space.maps[1:], [*range(space.starts[1]), *range(space.starts[-1], len(original))]
     )
-    # What a member can no longer spell goes to the primary, unless length alone picks: unknown tokens are short.
+    # What a member cannot spell goes to the primary, unless length alone picks: unknown tokens are short.
     spare = set() if composition.fidelity == "any" else Pieces(primary.spec).single_bytes
     for number, pieces in enumerate(members):
         for token in pieces.required(spare | pieces.single_bytes):

@@ -21,7 +21,7 @@ def contents(folder):
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
-    """In the working folder: `model`, of a type whose stock tokenizer class rewrites the pipeline, and `grown`."""
+    """Writes `grown`, and `model`, which is of a type whose stock tokenizer class rewrites the pipeline."""
     monkeypatch.chdir(tmp_path)
     base = extend(tiny.byte_level(chat=True), iter([NL]), new_tokens=0)
     model_for(base, "untied").to(torch.bfloat16).save_pretrained("model")
