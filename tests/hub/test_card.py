@@ -28,7 +28,7 @@ def test_the_card_lists_members_ranges_settings_and_the_comparison():
     tags = ["tokenizer", "pick_best", "custom_code", "dutch: yes"]
     assert ModelCard(card).data.to_dict() == {"library_name": "transformers", "tags": tags}
     for part in (
-        f"| 0 | [some-owner/english](https://huggingface.co/some-owner/english) |",
+        "| 0 | [some-owner/english](https://huggingface.co/some-owner/english) |",
         f"| {len(en)} | 0 to {len(en) - 1} |",
         f"| 1 | unnamed | {len(nl)} | {len(en)} to {len(tok) - 2} |",
         f"Ids {len(tok) - 1} to {len(tok) - 1} are tokens that were added later.",

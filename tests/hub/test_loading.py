@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import transformers
 from tokenizers import normalizers
 
 from pick_best import PickBestTokenizer, push
@@ -93,6 +94,7 @@ def test_code_that_does_not_load_is_not_pushed(hub, tmp_path):
     assert hub.repos == {}
 
 
+@pytest.mark.skipif(transformers.__version__.startswith("4."), reason="Only version 5 rebuilds the pipeline")
 def test_a_tokenizer_that_the_repos_model_would_change_is_not_pushed(hub):
     repo = hub.add_repo("me/model", {"config.json": json.dumps({"model_type": "qwen2"}).encode()})
     tok = tiny.byte_level()

@@ -46,7 +46,8 @@ def test_an_older_tokenizer_goes_in_the_same_commit_and_all_else_stays(hub, tok)
     assert not repo.files().keys() & stale
     assert kept.items() <= repo.files().items()
     push(tiny.wordpiece(), "me/tok")
-    assert repo.files().keys() == {*kept, ".gitattributes", "tokenizer.json", "tokenizer_config.json"}
+    names = repo.files().keys() - {"special_tokens_map.json"}  # transformers 4 saves that one too.
+    assert names == {*kept, ".gitattributes", "tokenizer.json", "tokenizer_config.json"}
 
 
 def test_new_shards_replace_older_weights(hub, folder):
