@@ -36,8 +36,10 @@ def cleaned(name: str, content: Path | bytes, secret: str | None) -> Path | byte
         data = _clean_sentencepiece(content.read_bytes())
     else:
         data = content.read_bytes()
-    # A vocabulary may well have a token that reads like a path.
     readable = gzip.decompress(data) if base == BUNDLE_FILE else data
+    if base == BUNDLE_FILE:  # Its first line has the members' names and settings.
+        _refuse_leaks(name, readable.partition(b"\n")[0], secret, paths=True)
+    # A vocabulary may well have a token that reads like a path.
     _refuse_leaks(name, readable, secret, paths=not matches(base, VOCABULARIES))
     return data
 

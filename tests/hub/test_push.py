@@ -146,6 +146,10 @@ def test_a_leak_that_cannot_be_taken_out_stops_the_push(hub, folder):
         with pytest.raises(ValueError, match=f"README.md holds {cause}") as caught:
             push(folder, "me/tok")
         assert READER not in str(caught.value)
+    member = tiny.byte_level("nl")
+    member.chat_template = f"Read {folder}"
+    with pytest.raises(ValueError, match=f"{BUNDLE} holds the local path"):
+        push(PickBestTokenizer([tiny.byte_level(), member]), "me/tok")
     assert hub.repos == {}
 
 
