@@ -11,6 +11,8 @@ from transformers import PreTrainedTokenizerFast
 
 from ..runtime.pick_best_folder import CONFIG_FILE, staged
 from ..runtime.pick_best_pieces import Spec
+from .spec import spec_of
+from .stock import AUTO_MAP, LOADER_FILE, LOADER_SOURCE, needs_loader
 from .summary import Summary
 
 SYMBOLS_KEY = "user_symbols"
@@ -32,24 +34,16 @@ _NOT_SETTINGS = {
     *("merges", "model_specific_special_tokens", "name_or_path", "tokenizer_class", "vocab", "vocab_size"),
 }
 
-# Beside the config.json of qwen2 and some others, transformers 5 ignores `tokenizer_class` and rebuilds
-# the model's stock pipeline, unless there is an `auto_map`. The file only runs under trust_remote_code=True.
-_LOADER = "tokenization_as_saved"
-_LOADER_SOURCE = '''from transformers import PreTrainedTokenizerFast
-
-
-class AsSavedTokenizer(PreTrainedTokenizerFast):
-    """Adds nothing. Naming it in `auto_map` makes transformers use tokenizer.json as it stands."""
-'''
-
 
 class GrownTokenizer(PreTrainedTokenizerFast):
     """Differs from its parent only in how it saves; what it saves is a plain `PreTrainedTokenizerFast`."""
 
     summary: Summary
     sentencepiece_model: bytes | None = None
+    _auto_map: dict[str, Any] | None = None  # transformers writes this into the config.
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
+        self._auto_map = AUTO_MAP if needs_loader(spec_of(self), Path(save_directory)) else None
         if kwargs.get("push_to_hub"):  # The upload reads the folder, and takes the repo's name from it.
             return super().save_pretrained(save_directory, *args, **kwargs)
         with staged(save_directory) as stage:
@@ -61,7 +55,7 @@ class GrownTokenizer(PreTrainedTokenizerFast):
         prefix = f"{kwargs['filename_prefix']}-" if kwargs.get("filename_prefix") else ""
         _make_portable(Path(save_directory, prefix + CONFIG_FILE))
         extras = {
-            f"{_LOADER}.py": _LOADER_SOURCE.encode(),
+            LOADER_FILE: LOADER_SOURCE.encode() if self._auto_map else None,
             f"{prefix}tokenizer.model": self.sentencepiece_model,
         }
         for name, data in extras.items():
@@ -110,7 +104,8 @@ def settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
 def _make_portable(file: Path) -> None:
     config = json.loads(file.read_text(encoding="utf-8"))
     config["tokenizer_class"] = "PreTrainedTokenizerFast"
-    config["auto_map"] = {"AutoTokenizer": [None, f"{_LOADER}.AsSavedTokenizer"]}
+    for role in ("unk_token", "eos_token", "pad_token"):  # A stock class fills in those that are left out.
+        config.setdefault(role, None)
     if isinstance(config.get("extra_special_tokens"), list):  # A list here crashes transformers 4.
         config["additional_special_tokens"] = config.pop("extra_special_tokens")
     file.write_text(json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n", encoding="utf-8")

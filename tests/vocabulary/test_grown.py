@@ -1,10 +1,14 @@
 import json
 import pickle
+from itertools import product
 
 import pytest
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, Qwen2Tokenizer, Qwen3_5Tokenizer
+from transformers.models.auto import tokenization_auto
 
 from pick_best import extend
+from pick_best.vocabulary.spec import spec_of
+from pick_best.vocabulary.stock import REBUILT
 from tests import tiny
 from tests.vocabulary.cases import BASES, corpus
 
@@ -26,6 +30,62 @@ def test_what_loads_back_encodes_as_what_was_built(tmp_path, kind, model_type):
         loaded = AutoTokenizer.from_pretrained(tmp_path, trust_remote_code=trust)
         assert dict(loaded(TEXTS, TEXTS)) == dict(tok(TEXTS, TEXTS))
         assert loaded.batch_decode(tok(TEXTS).input_ids) == tok.batch_decode(tok(TEXTS).input_ids)
+
+
+def qwen(kind=Qwen2Tokenizer):
+    model = spec_of(tiny.byte_level())["model"]
+    merges = list(map(tuple, model["merges"]))
+    return kind(vocab=model["vocab"], merges=merges, unk_token=None, pad_token=None, eos_token="<|end|>")
+
+
+def checkpoints(tok, folder, model_type, flags):
+    """Save, put the model's config beside it, and load, once for each value of trust_remote_code."""
+    for step, trust in enumerate(flags):
+        tok.save_pretrained(saved := folder / f"step{step}")
+        (saved / "config.json").write_text(json.dumps({"model_type": model_type}))
+        yield (tok := AutoTokenizer.from_pretrained(saved, trust_remote_code=trust))
+
+
+@pytest.mark.parametrize(
+    ("base", "model_type", "language"),
+    [
+        (BASES["gpt2"], "gpt2", "hi"),
+        (BASES["neox"], "modernbert", "hi"),
+        (BASES["legacy"], "mistral", "hi"),
+        (BASES["t5"], "t5", "hi"),
+        (qwen, "qwen2", "nl"),
+        (lambda: qwen(Qwen3_5Tokenizer), "qwen3_5", "hi"),
+    ],
+)
+def test_checkpoints_of_checkpoints_load_with_any_flag(tmp_path, base, model_type, language):
+    tok = extend(base(), corpus(language), new_tokens=40, symbols=["<tool>"])
+    for loaded in checkpoints(tok, tmp_path, model_type, [None, True, False, True]):
+        assert dict(loaded(TEXTS)) == dict(tok(TEXTS))
+        assert loaded.batch_decode(tok(TEXTS).input_ids) == tok.batch_decode(tok(TEXTS).input_ids)
+        assert (loaded.get_vocab(), loaded.special_tokens_map) == (tok.get_vocab(), tok.special_tokens_map)
+    assert not list(tmp_path.rglob("*.py"))
+
+
+@pytest.mark.parametrize(
+    ("change", "flags"),
+    list(
+        product(
+            [("hi", []), ("nl", ["café"]), ("nl", ["±"])], [(None, None, False), (True, True, None, None)]
+        )
+    ),
+)
+def test_an_edited_qwen_pipeline_outlives_checkpoints(tmp_path, change, flags):
+    tok = extend(qwen(), corpus(change[0]), new_tokens=40, symbols=change[1])
+    texts = [*TEXTS, "a±b"]
+    for loaded in checkpoints(tok, tmp_path, "qwen2", flags):
+        assert dict(loaded(texts)) == dict(tok(texts))
+        assert loaded.batch_decode(tok(texts).input_ids) == tok.batch_decode(tok(texts).input_ids)
+
+
+def test_every_model_type_that_transformers_rebuilds_is_known():
+    classes = tokenization_auto.TOKENIZER_MAPPING_NAMES
+    overruled = tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
+    assert {name for name in overruled if classes[name] != "TokenizersBackend"} <= set(REBUILT)
 
 
 def test_settings_carry_over(tmp_path):
