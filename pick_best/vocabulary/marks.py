@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import regex
 
 from ..runtime.pick_best_pieces import Spec
+from ..runtime.pick_best_words import LETTERS_AND_MARKS
 from .spec import explicit_steps, is_byte_level, set_pre_tokenizer
 
 # The two joiners shape the letters around them, so they count as marks.
@@ -17,7 +18,6 @@ MARK = regex.compile(f"[{MARKS}]")
 
 _MARKED_LETTER = regex.compile(rf"\p{{L}}[{MARKS}]")
 _LETTERS = r"\p{L}+"
-_LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
 # Stray accents in a European corpus stay far below this, and do not justify a new pattern.
 _MARKED_SHARE = 0.02
 
@@ -45,4 +45,4 @@ def needs_marks(words: Mapping[str, int]) -> bool:
 def _rewritten(step: Spec) -> Spec:
     if step["type"] != "Split" or "Regex" not in step["pattern"]:
         return step
-    return {**step, "pattern": {"Regex": step["pattern"]["Regex"].replace(_LETTERS, _LETTERS_AND_MARKS)}}
+    return {**step, "pattern": {"Regex": step["pattern"]["Regex"].replace(_LETTERS, LETTERS_AND_MARKS)}}

@@ -9,8 +9,7 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.pick_best_pieces import Spec, family, from_byte_level, spellings, steps, to_byte_level
-
-GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+from ..runtime.pick_best_words import GPT2_PATTERN
 
 
 def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:
