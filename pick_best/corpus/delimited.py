@@ -86,8 +86,28 @@ def _find_header(top: list[str], columns: Columns) -> _Header | None:
     ]
     for header in readings:
         if any(cell.strip().casefold() == wanted for cell in header.cells):
-            return header
+            if not _inside_table(header, readings):
+                return header
+            break
     return max(readings[: len(_SEPARATORS)], key=lambda header: len(header.cells), default=None)
+
+
+def _inside_table(header: _Header, readings: list[_Header]) -> bool:
+    """Whether a line is a row with "text" in a cell: the lines just above it are as wide, so no title."""
+    width, line = _filled(header), header.line - 1
+    while above := [reading for reading in readings if reading.line == line]:
+        for reading in above:
+            alike = reading.dialect == header.dialect or (
+                width == 1 and not reading.dialect["skipinitialspace"]
+            )
+            if alike and _filled(reading) >= max(width, 2):
+                return True
+        line -= 1
+    return False
+
+
+def _filled(header: _Header) -> int:
+    return sum(bool(cell.strip()) for cell in header.cells)
 
 
 def _split(number: int, line: str, separator: str) -> _Header:

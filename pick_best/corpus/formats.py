@@ -69,6 +69,8 @@ def _read_text(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Rec
         unnamed = format_of(part.source) is None and part.start == 0
         if unnamed and isinstance(first, Document) and _JSON_OBJECT.fullmatch(first.text):
             raise ValueError("it holds JSON. End its name in .jsonl, or in .txt to read it as plain text.")
+        if unnamed and isinstance(first, Document) and "\0" in first.text:
+            raise ValueError("it is not text. If it is an archive, such as a .tar, unpack it first.")
         yield first
         yield from records
 

@@ -85,8 +85,19 @@ def test_another_separator_under_a_title(read, separator):
         (b"id,text\n1, a\nid,text\n2,b\n", [" a", "b"]),
         (b"text,id\n" + b"a" * 200_000 + b",1\n", ["a" * 200_000]),
         (b"", []),
+        (b"News,,\nExport, May, 2024\nid,text,lang\n1,a,nl\n", ["a"]),
+        (b"Source,web\n\nid,text\n1,a\n", ["a"]),
     ],
-    ids=["crlf in a cell", "one column", "padded", "joined files", "long cell", "empty"],
+    ids=[
+        "crlf in a cell",
+        "one column",
+        "padded",
+        "joined files",
+        "long cell",
+        "empty",
+        "titles",
+        "a block above",
+    ],
 )
 def test_csv_cells(read, data, texts):
     assert read("a.csv", data) == texts
@@ -115,6 +126,9 @@ def test_nulls_and_columns(read, suffix):
         ("a.csv", b"id,text\n1,a,b\n", "line 2: broken row"),
         ("a.csv", b'id,text\n1,"a\n2,b\n', "lines 2 to 3: broken row"),
         ("a.csv", b"text,text\na,b\n", "2 columns named 'text'"),
+        ("a.csv", b"id,type,body\n1,text,a\n2,image,b\n", "columns are 'id', 'type', 'body'"),
+        ("a.csv", b'id,body\n1,"a\ntext\nb"\n', "columns are 'id', 'body'"),
+        ("a.tar.gz", gzip.compress(b"news.txt".ljust(512, b"\0") + b"a\n", mtime=0), "unpack it first"),
         ("a.parquet", encoded(".parquet")[:-9], "a.parquet: the file cannot be read"),
         *[
             (f"a.txt{end}", pack(encoded(".txt"))[:-9], "cannot be read")
