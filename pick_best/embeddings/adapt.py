@@ -95,7 +95,8 @@ def fit(
     layout.set_size(model, size)
     # Tools such as PEFT would reload the old weights by this name.
     model.name_or_path = model.config.name_or_path = ""
-    model.adaptation = Adaptation(new.tokenizer, rows, size, copied, spelled, len(new) - copied - spelled)
+    tokenizer = copy.deepcopy(new.tokenizer)  # The next adaptation starts from it, as it is now.
+    model.adaptation = Adaptation(tokenizer, rows, size, copied, spelled, len(new) - copied - spelled)
 
 
 def _adapt(
