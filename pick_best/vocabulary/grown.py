@@ -32,6 +32,7 @@ _NOT_SETTINGS = {
     *("add_bos_token", "add_eos_token", "added_tokens_decoder", "additional_special_tokens", "auto_map"),
     *("backend", "extra_special_tokens", "files_loaded", "from_slow", "is_local", "local_files_only"),
     *("merges", "model_specific_special_tokens", "name_or_path", "tokenizer_class", "vocab", "vocab_size"),
+    *("fidelity", "granularity", "tokenizers"),  # A composite's.
 }
 
 
