@@ -1,5 +1,6 @@
 """Fold other tokenizers' tokens into a base, with no corpus."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise, zip_longest
 
@@ -47,10 +48,9 @@ def merge(
     add = _add_scored if spec["model"]["type"] == "Unigram" else _add_merged
     pieces = add(spec, wanted, new_tokens)
     warn_if_short(len(pieces), new_tokens, "the donors have no more that the base can use")
-    if is_composite(original):
-        _carry_added_tokens(spec, original)
+    symbols = _carry_added_tokens(spec, original) if is_composite(original) else []
 
-    tokenizer = finish(spec, original, pieces)
+    tokenizer = finish(spec, original, pieces, symbols)
     tokenizer.summary = Summary(len(primary), len(tokenizer), notes=[MARKS_NOTE] if changed else [])
     return tokenizer
 
@@ -99,7 +99,7 @@ def _fits(spec: Spec) -> Callable[[bytes], bool]:
 
 def _add_merged(spec: Spec, wanted: list[bytes], budget: int | None) -> list[str]:
     write, read = Spelling(spec).write, Spelling(spec).read
-    targets = list(map(write, wanted))
+    targets, budget = list(map(write, wanted)), budget and min(budget, sys.maxsize)
     steps = list(islice(_steps_towards(spec, targets, lambda piece: True), budget))
     made = [read("".join(step)) for step in steps]
     if nearly_none_ascii(made) and any(map(bytes.isascii, made)):
@@ -160,8 +160,12 @@ def _add_scored(spec: Spec, wanted: list[bytes], budget: int | None) -> list[str
     return pieces
 
 
-def _carry_added_tokens(spec: Spec, composite: PreTrainedTokenizerFast) -> None:
+def _carry_added_tokens(spec: Spec, composite: PreTrainedTokenizerFast) -> list[str]:
+    """Add the tokens that the user gave the composite, and return those that are not special."""
     present = {token["content"] for token in spec["added_tokens"]}
-    for _, token in sorted(composite.added_tokens_decoder.items()):
-        if token.content not in present:
-            add_whole_token(spec, **token.__getstate__())
+    later = [
+        token for _, token in sorted(composite.added_tokens_decoder.items()) if token.content not in present
+    ]
+    for token in later:
+        add_whole_token(spec, **token.__getstate__())
+    return [token.content for token in later if not token.special]

@@ -1,7 +1,7 @@
 """Check a grown tokenizer, whoever made it, against its base."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain
@@ -109,9 +109,11 @@ def _on_texts(
 ) -> dict[str, Check]:
     old_tokens = dict.fromkeys(_tokens(old))
     new_tokens = [token for token in dict.fromkeys(_tokens(new)) if token not in old_tokens]
-    # The user's symbols are cut out of any text, for better or worse.
-    symbols = {*new.init_kwargs.get(SYMBOLS_KEY, ()), *new.get_added_vocab()} - set(old.get_added_vocab())
-    has_symbol = re.compile("|".join(map(re.escape, symbols)) or "(?!)").search
+    # Symbols and added tokens are cut out of any text, so they change its ids. Only the user's symbols and
+    # special tokens may lengthen it: a vocabulary grown by `add_tokens` makes English up to half longer.
+    own = {*new.init_kwargs.get(SYMBOLS_KEY, ()), *_special(new)} - set(old.get_added_vocab())
+    symbols = own | (new.get_added_vocab().keys() - old.get_added_vocab().keys())
+    has_own, has_symbol = _finder(own), _finder(symbols)
     checks = {"round_trip": Check("Text that round-tripped still does")}
     by_length = is_composite(new) or type(members_of(old)[0].backend_tokenizer.model).__name__ == "BPE"
     if by_length:
@@ -135,16 +137,24 @@ def _on_texts(
                     None if now == text else f"{quoted} decodes as {now[:_EXCERPT]!r}"
                 )
             # A base that loses text is short for the wrong reason.
-            if not by_length or has_symbol(text) or (was != text and unknown in before):
+            if not by_length or has_own(text) or (was != text and unknown in before):
                 continue
             if not MARK.search(text):
                 longer = len(after) > len(before)
                 checks["length"].record(
                     f"{quoted}: {len(before)} tokens, now {len(after)}" if longer else None
                 )
-            if "ascii" in checks and text.isascii():
+            if "ascii" in checks and text.isascii() and not has_symbol(text):
                 checks["ascii"].record(None if after == before else f"{quoted} has other ids")
     return checks
+
+
+def _special(tokenizer: PreTrainedTokenizerFast) -> list[str]:
+    return [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+
+
+def _finder(strings: Iterable[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(re.escape, strings)) or "(?!)").search
 
 
 def _tokens(tokenizer: PreTrainedTokenizerFast) -> Iterator[bytes]:

@@ -58,6 +58,7 @@ def test_a_composite_becomes_an_ordinary_tokenizer(tmp_path, granularity):
     assert merge(composite).get_vocab() == merge(members[0], members[1:]).get_vocab()
     assert merge(members[0], composite).get_vocab() == merge(composite).get_vocab()
     composite.add_special_tokens({"pad_token": "<pad>"})
+    composite.add_tokens(["uic"])
     composite.save_pretrained(tmp_path / "composite")
     merge(tmp_path / "composite").save_pretrained(tmp_path / "flat")
     flat = AutoTokenizer.from_pretrained(tmp_path / "flat")

@@ -44,6 +44,16 @@ def test_longer_text():
     assert any(offender.startswith("' quick': 1 tokens, now") for offender in found["length"])
 
 
+def test_add_tokens_may_not_lengthen_text_but_symbols_may():
+    base, tok = tiny.byte_level(), tiny.byte_level()
+    tok.add_tokens(["uic"])
+    assert "' quick': 1 tokens, now 4" in failures(verify(tok, base))["length"]
+    assert verify(extend(base, corpus("nl"), new_tokens=5, symbols=["uic"]), base).ok
+    tok = extend(base, corpus("hi"), new_tokens=40)
+    tok.add_tokens(["<tool>"])
+    assert verify(tok, base).ok
+
+
 def test_changed_ascii():
     base = tiny.byte_level()
     tok = edited(extend(base, corpus("hi"), new_tokens=40), ["qz"], [["q", "z"]])
