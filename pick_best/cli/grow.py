@@ -163,6 +163,10 @@ def _save(tokenizer: "GrownTokenizer", output: Path, *, grown: bool = True, from
             f"Held-out documents ({gain.documents:,}): {gain.tokens_before:,} tokens before, "
             f"{gain.tokens_after:,} now ({change:+.1%})."
         )
+        if gain.unknown_before or gain.unknown_after:
+            _say(
+                f"Unknown tokens, which lose text: {gain.unknown_before:,} before, {gain.unknown_after:,} now."
+            )
     elif from_corpus:
         _say("The gain was not measured: no document could be held out from training.")
     for line in (*summary.notes, f"Wrote {output}."):

@@ -1,5 +1,6 @@
 """Learn new pieces from counted words, by going on merging where a model stops."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from copy import copy
@@ -113,7 +114,7 @@ def _merges(
         taken.add(piece)
         return True
 
-    found = islice(best_merges(*_laid_out(spec, words, names), len(names), accept), budget)
+    found = islice(best_merges(*_laid_out(spec, words, names), len(names), accept), min(budget, sys.maxsize))
     return [
         (names[left], names[right], names[-1], count)
         for left, right, count in tracked(found, "Learning tokens", budget)

@@ -15,6 +15,9 @@ class Gain:
     documents: int
     tokens_before: int
     tokens_after: int
+    unknown_before: int = 0
+    """How many of the tokens are the unknown one, which is short only because it loses the text."""
+    unknown_after: int = 0
 
 
 @dataclass
@@ -45,15 +48,22 @@ class HeldOut:
     def gain(self, before: PreTrainedTokenizerFast, after: PreTrainedTokenizerFast) -> Gain | None:
         if not self.documents:
             return None
-        return Gain(len(self.documents), self._tokens(before), self._tokens(after))
+        (was, was_unknown), (now, now_unknown) = self._tokens(before), self._tokens(after)
+        return Gain(len(self.documents), was, now, was_unknown, now_unknown)
 
-    def _tokens(self, tokenizer: PreTrainedTokenizerFast) -> int:
+    def _tokens(self, tokenizer: PreTrainedTokenizerFast) -> tuple[int, int]:
+        """How many tokens the documents take, and how many of those stand for lost text."""
         backend = tokenizer.backend_tokenizer
         if backend.truncation or backend.padding:  # Left by the user's last call, and not ours to reset.
             backend = type(backend).from_str(backend.to_str())
             backend.no_truncation()
             backend.no_padding()
-        return sum(map(len, backend.encode_batch_fast(self.documents, add_special_tokens=False)))
+        rows = backend.encode_batch_fast(self.documents, add_special_tokens=False)
+        ids, unknown = [index for row in rows for index in row.ids], tokenizer.unk_token
+        if unknown is None:
+            return len(ids), 0
+        typed = sum(text.count(unknown) for text in self.documents)  # GPT-2's is also its end of text.
+        return len(ids), max(ids.count(tokenizer.unk_token_id) - typed, 0)
 
 
 def warn_if_short(found: int, wanted: int | None, source: str) -> None:

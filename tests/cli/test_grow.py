@@ -35,6 +35,19 @@ def test_extend_reports_and_its_result_verifies():
     assert run("verify out --base base --corpus hi.txt").count("ok  ") == 5
 
 
+def test_the_summary_counts_lost_text():
+    tiny.unigram().save_pretrained("lossy")
+    output = run("extend lossy hi.txt --new-tokens 40 -o out")
+    assert "Unknown tokens, which lose text: 24 before, 0 now." in output
+    assert "Unknown" not in run("extend base hi.txt --new-tokens 40 -o other")
+
+
+def test_a_budget_of_any_size_gives_what_there_is():
+    for line in ("extend base hi.txt", "merge base donor"):
+        with pytest.warns(UserWarning, match="Only"):
+            run(f"{line} --new-tokens {10**20} -o out --force")
+
+
 def test_extend_options(tmp_path):
     with open("nl.csv", "w", newline="") as file:
         csv.writer(file).writerows([["id", "body"], *enumerate(documents("nl"))])
