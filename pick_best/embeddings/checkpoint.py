@@ -90,7 +90,7 @@ def save(
                 stale.unlink()
 
 
-def _class_of(config: PretrainedConfig) -> type:
+def _class_of(config: PretrainedConfig) -> type[PreTrainedModel]:
     for name in config.architectures or ():
         if hasattr(transformers, name):
             return getattr(transformers, name)

@@ -38,7 +38,7 @@ class Recipe:
 
     inputs: Weigh = by_length
     outputs: Weigh = first_twice
-    tied: Weigh = evenly
+    tied: Weigh = by_length
     halving_rank: float | None = 200
     """Zipf's law: the new token of this rank is half as likely as its pieces suggest. None for no prior."""
 
