@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -122,7 +123,8 @@ def _bias_direction(model: PreTrainedModel) -> torch.Tensor | None:
         inputs["decoder_input_ids"] = ids
     modes = {module: module.training for module in model.modules()}
     head = model.get_output_embeddings()
-    with torch.no_grad(), head.register_forward_pre_hook(lambda _, given: states.append(given[0])):
+    hook = head.register_forward_pre_hook(lambda _, given: states.append(given[0]))
+    with hook, torch.no_grad(), _SinglePrecisionOnCpu():
         model.eval()(**inputs)
     for module, training in modes.items():
         module.training = training
@@ -135,3 +137,12 @@ def _bias_direction(model: PreTrainedModel) -> torch.Tensor | None:
     if not ridge:
         return None
     return seen.T @ torch.linalg.solve(gram + ridge * torch.eye(len(seen)), seen.new_ones(len(seen)))
+
+
+class _SinglePrecisionOnCpu(torch.overrides.TorchFunctionMode):
+    """Many CPUs multiply half-precision matrices ten times slower. This widens one layer at a time."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.nn.functional.linear and not kwargs and args[0].is_cpu and args[0].itemsize == 2:
+            return function(*(part if part is None else part.float() for part in args)).to(args[0].dtype)
+        return function(*args, **kwargs or {})

@@ -36,7 +36,10 @@ def test_the_output_loads_and_generates(source, name):
     before, wanted = contents(source), tf.AutoTokenizer.from_pretrained(name)
     assert "to 640." in run("adapt", "model", name, "-o", "out", "--pad-to-multiple-of", 640)
     assert contents(source) == before
-    model, tokenizer = tf.AutoModelForCausalLM.from_pretrained("out"), tf.AutoTokenizer.from_pretrained("out")
+    model, tokenizer = (
+        tf.AutoModelForCausalLM.from_pretrained("out", dtype="auto"),
+        tf.AutoTokenizer.from_pretrained("out"),
+    )
     assert tokenizer.encode(HI) == wanted.encode(HI)
     assert tokenizer.chat_template == tiny.CHAT_TEMPLATE
     assert rows(model).dtype == torch.bfloat16
