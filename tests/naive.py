@@ -131,13 +131,18 @@ class Naive:
 
     def decode(self, tokens):
         runs = [list(run) for _, run in groupby(tokens, lambda token: self.members[token.member].kind)]
-        return "".join(self.members[run[0].member].decode([token.piece for token in run]) for run in runs)
+        text = ""
+        for run in runs:
+            decode, pieces = self.members[run[0].member].decode, [token.piece for token in run]
+            text += decode(pieces) if text[-1:] in " \t\n\r" else decode(["a", *pieces])[1:]
+        return text
 
     def by_spans(self, text):
         result = []
         for segment, primary, cut in self.segments(text):
             spaces = len(segment) - len(segment.lstrip(" "))
-            spelled = b"".join(token.data or b"?" for token in primary)
+            unknown = b" ?" if self.primary.is_wordpiece else b"?"
+            spelled = b"".join(token.data or unknown for token in primary)
             if self.primary.is_wordpiece and cut and segment != " ":
                 segment = segment.removesuffix(" ")
             if (

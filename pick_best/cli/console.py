@@ -19,6 +19,8 @@ Force = Annotated[bool, typer.Option("--force", help="Write into an output that 
 
 def check_output(path: Path, force: bool) -> None:
     """Call this before the work starts, so that a refusal costs the user no time."""
+    if blocker := next((parent for parent in path.parents if parent.is_file()), None):
+        raise NotADirectoryError(f"{blocker} is a file, so {path} cannot be made; choose another name.")
     if not force and path.exists() and (path.is_file() or any(path.iterdir())):
         raise FileExistsError(
             f"{path} already exists; pass --force to write over it, or choose another name."

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..composite import as_composite
 from ..runtime.pick_best_sources import Source
 from .local import cores, run_locally
 from .output import FORMAT, claimed, is_whole, read_manifest, task_file, whole, write_json
@@ -20,7 +21,7 @@ from .plan import plan_tasks, short_names, stamp
 from .reader import Corpus, locations_of
 from .records import Columns, Damage
 from .sources import HUB_PREFIX, Location, find_sources
-from .steps import ReadPlan, TokenizeToParquet, as_composite, end_of_text
+from .steps import ReadPlan, TokenizeToParquet, end_of_text
 
 _RESULTS = ("data", "skipped.jsonl", "manifest.json")
 _IDENTITY = {"tokenizer_sha256": "another tokenizer", "inputs": "other inputs", "options": "other options"}

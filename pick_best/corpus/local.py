@@ -17,6 +17,8 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
+from .steps import start_engines
+
 # Forked workers need not import transformers again, which takes seconds.
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
@@ -76,6 +78,8 @@ def _execute(settings: dict[str, Any], sender: Connection) -> None:
         from datatrove.utils.logging import setup_default_logger
 
         setup_default_logger()
+        if _START_METHOD == "fork":
+            start_engines()
         LocalPipelineExecutor(**settings, start_method=_START_METHOD).run()
     except (ValueError, OSError, ImportError) as error:
         sender.send(error)

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
-from ..runtime.pick_best_tokenizer import PickBestTokenizer
+from ..composite import as_composite
+from ..runtime.pick_best_sources import Source
 from .formats import read_part
 from .output import task_file, whole, write_json
 from .records import Columns, Damage, Part
@@ -40,10 +40,10 @@ def _bookmark(process: int, inputs: str) -> Bookmark:
     return Bookmark()
 
 
-def as_composite(source: Source) -> Any:
-    """A composite of one member gives that member's ids, and has `encode_flat`."""
-    tokenizer = load_tokenizer(source)
-    return tokenizer if is_composite(tokenizer) else PickBestTokenizer([tokenizer])
+def start_engines() -> None:
+    """Called before forking, this starts the members' engines once, and the workers share their memory."""
+    for tokenizer in _tokenizers.values():
+        tokenizer.encode_flat([])
 
 
 def end_of_text(tokenizer: Any, eos: bool | str) -> int | None:

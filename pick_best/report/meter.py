@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..composite import as_composite
-from ..runtime.pick_best_explanation import score, unknown_ids
+from ..runtime.pick_best_explanation import unknown_ids
 from ..runtime.pick_best_ids import NO_ID
 from ..runtime.pick_best_pieces import BYTE_PIECE
 from ..runtime.pick_best_ragged import Array, Ragged
 from ..runtime.pick_best_sources import Source
 from .results import Cost, MemberCost, ratio
+from .scoreboard import score
 
 
 class Counts(NamedTuple):

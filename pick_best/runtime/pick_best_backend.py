@@ -17,8 +17,9 @@ from .pick_best_pieces import to_byte_level
 from .pick_best_rows import Options, Rows
 
 # These are outside the byte-level alphabet. `_TAG` comes before an id, which sets apart tokens that would
-# otherwise be written alike. `_DUMMY` is a space that is dropped at the start of a member's run. It has its
-# member's mark before it, and every token ends with that mark, so a doubled mark means that the run goes on.
+# otherwise be written alike. `_DUMMY` is a space that is dropped where a member's run starts the text or
+# follows whitespace. It has its member's mark before it, and every token ends with that mark, so a doubled
+# mark means that the run goes on.
 _DUMMY, _TAG, _FIRST_MARK = "␣", "␟", 0xE000
 _MARK = "[\ue000-\uf8ff]"
 # How the tokens start that WordPiece's decoder may glue to the word before.
@@ -56,8 +57,9 @@ def build_backend(owner: Owner) -> Tokenizer:
             # Does nothing here. It tells `stop_strings` to ask for a token's text, not to spell its name.
             decoders.ByteFallback(),
             decoders.Fuse(),
-            decoders.Replace(Regex(rf"({_MARK})\1{_DUMMY}"), "Ġ"),
-            decoders.Replace(Regex(rf"{_TAG}\d+|{_MARK}|{_DUMMY}"), ""),
+            decoders.Replace(Regex(rf"{_TAG}\d+"), ""),
+            decoders.Replace(Regex(rf"({_MARK})\1{_DUMMY}|(?<=[^ĠĉĊč]){_MARK}{{2}}{_DUMMY}"), "Ġ"),
+            decoders.Replace(Regex(rf"{_MARK}|{_DUMMY}"), ""),
             decoders.ByteLevel(),
         ]
     )
@@ -129,7 +131,7 @@ def _written(vocabulary: Vocabulary, decoder: Decoder) -> dict[int, str]:
         if data[:2] in _GLUED and decoder.decode([index] * 2) == data[1:].decode(errors="replace") * 2:
             data = data[1:]
         token, mark = to_byte_level(data), chr(_FIRST_MARK + owner)
-        if data[:1] == b" " and decoder.strips[owner]:
+        if data[:1] == b" " and decoder.strips[owner] and index not in decoder.real_spaces:
             token = mark + _DUMMY + token[1:]
         written[index] = f"{token}{_TAG}{index}{mark}" if token in seen else token + mark
         seen.add(token)

@@ -91,7 +91,9 @@ class Blueprint:
             for step in (*splitters, *steps(spec["post_processor"])):
                 if "add_prefix_space" in step:
                     step["add_prefix_space"] = wanted
-        for step in (*splitters, *steps(spec["decoder"])):
+        # Where whitespace is removed first, as in T5, the prefix is all that separates words.
+        is_optional = not any(step["type"].startswith("Whitespace") for step in splitters)
+        for step in (*splitters, *steps(spec["decoder"])) if is_optional else ():
             if step["type"] == "Metaspace" and wanted == (step["prepend_scheme"] == "never"):
                 step["prepend_scheme"] = "first" if wanted else "never"
             elif step["type"] == "Strip" and step["content"] == " ":

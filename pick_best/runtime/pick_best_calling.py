@@ -5,13 +5,10 @@ from typing import Any
 
 from tokenizers import Encoding
 from transformers import BatchEncoding, PreTrainedTokenizerFast
-from transformers.utils import logging
 
 from .pick_best_composition import Composition
 from .pick_best_layout import Padding
 from .pick_best_rows import Encoded, InputError, Options, Rows, columns_of
-
-_logger = logging.get_logger("transformers.pick_best")
 
 
 class Calling(PreTrainedTokenizerFast):
@@ -61,14 +58,10 @@ class Calling(PreTrainedTokenizerFast):
             data["overflow_to_sample_mapping"] = [index for index, _ in windows]
         elif is_single and tensors is None:
             data.update({name: data[name][0] for name in names})
-        if (
-            asked.get("max_length") is None
-            and asked.get("verbose", True)
-            and max(lengths, default=0) > self.model_max_length
-        ):
-            _logger.warning_once(
-                f"A text has more tokens than the model takes ({self.model_max_length}); truncate it for the model."
-            )
+        longest = range(max(lengths, default=0))
+        self._eventual_warn_about_too_long_sequence(
+            longest, asked.get("max_length"), asked.get("verbose", True)
+        )
         return Encoded(
             data, encodings, tensor_type=tensors, n_sequences=rows.widths[0] if rows.widths else None
         )

@@ -74,10 +74,8 @@ def warn_of_idle_members(composition: Composition) -> None:
         return
     picker, batch = composition.picker(None, False), Batch(_PROBES)
     if picker.by_span:  # Lost whitespace costs a member only the spans that hold it.
-        kept = [member.normalize("The") == picker.members[0].normalize("The") for member in picker.members]
-        idle = [
-            not same and "The" not in m.normalize("The") for same, m in zip(kept, picker.members, strict=True)
-        ]
+        primary, *_ = cased = [member.normalize("The").lstrip("▁ ") for member in picker.members]
+        idle = [own not in ("The", primary) for own in cased]
         reason = "wherever there is a capital, since it changes case"
     else:
         tally = picker.tally(batch, *picker.read(batch, False))

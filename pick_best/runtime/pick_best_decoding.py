@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import groupby, repeat
+from itertools import groupby
+from operator import index as as_id
 from operator import itemgetter
 from typing import Any
 
@@ -33,31 +34,37 @@ class Decoder:
             return self.to_bytes(ids, skip_special).decode(errors="replace")
         skipped = self._vocabulary.special_ids if skip_special else ()
         pieces, owners = self._vocabulary.pieces, self.owners
-        # Members with equal decoders share a run, so that the space between their words is kept.
-        runs = groupby(filter(owners.__contains__, map(int, ids)), owners.__getitem__)
-        return "".join(
-            self._decode_run(owner, [pieces[i] for i in run if i not in skipped]) for owner, run in runs
-        )
+        return self._join((owners[i], pieces[i]) for i in map(as_id, ids) if i in owners and i not in skipped)
 
     def decode_names(self, names: list[str]) -> str:
         """A name that is in no vocabulary is taken for a piece of the primary's."""
-        ids, pieces = map(self._vocabulary.id_of, names), self._vocabulary.pieces
-        owned = [
-            (0, name) if i is None else (self.owners[i], pieces[i])
-            for name, i in zip(names, ids, strict=True)
-        ]
-        return "".join(
-            self._decode_run(owner, [piece for _, piece in run])
-            for owner, run in groupby(owned, itemgetter(0))
-        )
+        pairs, pieces = zip(names, map(self._vocabulary.id_of, names), strict=True), self._vocabulary.pieces
+        return self._join((0, name) if i is None else (self.owners[i], pieces[i]) for name, i in pairs)
+
+    def _join(self, owned: Iterable[tuple[int, str | None]]) -> str:
+        """Each run by its member's decoder. A run keeps its first space, unless the text ends in one."""
+        text = ""
+        for owner, run in groupby(owned, itemgetter(0)):
+            begun = ["a"] if text and text[-1] not in " \t\n\r" else []
+            text += self._decode_run(owner, begun + [piece for _, piece in run])[len(begun) :]
+        return text
 
     def to_bytes(self, ids: Iterable[int], skip_special: bool = False) -> bytes:
         table, ids = self._ordinary if skip_special else self.table, tuple(ids)
         try:
             data = b"".join(itemgetter(*ids)(table)) if len(ids) > 1 else table[ids[0]]
-        except LookupError:
-            data = b"".join(map(table.get, map(int, ids), repeat(b"")))
-        return data.removeprefix(b" ") if self.strips[0] else data
+        except (LookupError, TypeError):  # Some ids stand for nothing, or are not plain ints.
+            ids = tuple(index for index in map(as_id, ids) if index in table)
+            data = b"".join(map(table.__getitem__, ids))
+        if self.strips[0] and data[:1] == b" " and next(filter(table.get, ids)) not in self.real_spaces:
+            return data[1:]
+        return data
+
+    @cached_property
+    def real_spaces(self) -> set[int]:
+        """The added tokens that begin with a space which the primary's decoder does not take for a prefix."""
+        ids, pieces = self._vocabulary.added_ids.values(), self._vocabulary.pieces
+        return {index for index in ids if self._decode_run(0, [pieces[index]]).startswith(" ")}
 
     @cached_property
     def table(self) -> dict[int, bytes]:

@@ -83,6 +83,16 @@ class Naming(PreTrainedTokenizerFast):
         text = decoder.decode(ids)
         return _Broken.of(text, decoder.to_bytes(ids)) if "\ufffd" in text else text
 
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, *args: Any, **kwargs: Any) -> Any:
+        """For a list of ids, the stock method spends longer on checking their types than decoding takes."""
+        decode = self._decode if _is_flat(token_ids) else super().decode
+        return decode(token_ids, skip_special_tokens, *args, **kwargs)
+
+    def batch_decode(self, sequences: Any, *args: Any, **kwargs: Any) -> list[str]:
+        if isinstance(sequences, list) and all(map(_is_flat, sequences)):
+            return [self._decode(row, *args, **kwargs) for row in sequences]
+        return super().batch_decode(sequences, *args, **kwargs)
+
     def _decode(
         self,
         token_ids: Any,
@@ -106,6 +116,10 @@ class Naming(PreTrainedTokenizerFast):
         ):
             return self.clean_up_tokenization(text)
         return text
+
+
+def _is_flat(ids: Any) -> bool:
+    return isinstance(ids, list) and bool(ids) and isinstance(ids[0], int)
 
 
 class _WordStart(str):

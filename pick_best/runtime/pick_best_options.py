@@ -44,10 +44,8 @@ def resolve(
 ) -> tuple[Composition, dict[str, Any]]:
     """The composition, and the settings for transformers' base class."""
     check_rule(granularity, fidelity)
-    is_loading = (
-        "bundle_file" in options
-    )  # `from_pretrained` also passes on options that were meant for others.
-    if not is_loading:
+    is_loading = "bundle_file" in options
+    if not is_loading:  # `from_pretrained` also passes on options that were meant for others.
         _refuse_unknown(options)
     settings = {
         key: value for key, value in options.items() if key not in {*_OF_THE_CONFIG, *FETCHING_OPTIONS}
@@ -58,7 +56,12 @@ def resolve(
 
     if is_loading and sources is None:
         saved = read_bundle(options["bundle_file"], str(options.get("name_or_path")))
-        rule = (granularity or saved.granularity, fidelity or saved.fidelity)
+        if granularity not in (None, saved.granularity):
+            raise ValueError(
+                f"This composite has granularity {saved.granularity!r}, and another would renumber its ids; "
+                "compose its members, `tok.tokenizers`, again instead."
+            )
+        rule = (saved.granularity, fidelity or saved.fidelity)
         composition = Composition(saved.members, *rule, saved.added, saved.processor.spec)
         if edits := {key: options[key] for key in PIPELINE_OPTIONS & options.keys()}:
             composition = _edited(composition, lambda member: _with_options(member, edits))

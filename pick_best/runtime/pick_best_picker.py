@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -60,10 +61,7 @@ class Picker:
         self.pinned = pinned is not None or len(blueprints) == 1
         self.numbers = sorted({0, pinned or 0}) if self.pinned else list(range(len(blueprints)))
         """Which of the composite's members are at work."""
-        with ThreadPoolExecutor(
-            os.cpu_count()
-        ) as pool:  # fastokens is slow to start, but lets others run meanwhile.
-            self.members = list(pool.map(partial(self._member, split_special=split_special), self.numbers))
+        self.members = _side_by_side(partial(self._member, split_special=split_special), self.numbers)
 
         maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in self.numbers]
         self._to_composite, self._shifts = (
@@ -120,15 +118,8 @@ class Picker:
 
     def _ids(self, batch: Batch, known_nfc: bool) -> Ragged:
         segments = self._segments(batch, known_nfc)
-        if (
-            known_nfc
-            and batch.words is None
-            and segments.texts is batch.texts
-            and (raced := self._race(segments))
-        ):
-            counts = np.where(
-                raced.abandoned, MAX_CHARACTERS << 3, [tokens.lengths for tokens in raced.tokens]
-            )
+        if known_nfc and batch.words is None and (raced := self._race(segments)):
+            counts = np.where(raced.abandoned, np.inf, [tokens.lengths for tokens in raced.tokens])
             chosen = _gather(_firsts(raced.tokens), break_ties(counts, batch.texts.__getitem__))
             return Ragged(self.composite_ids(raced.tokens, chosen), chosen.bounds)
         _, readings, chosen, _ = self._pick(batch, segments, self._readings(segments, known_nfc))
@@ -148,7 +139,13 @@ class Picker:
         return Short(self.members, engines, self.vocabulary.maps, self._is_cut)
 
     def _race(self, segments: Segments) -> Outcome | None:
-        if self.by_span or self.pinned or not pays(segments.primary) or self._racers is None:
+        if (
+            self.by_span
+            or self.pinned
+            or segments.has_cuts
+            or not pays(segments.primary)
+            or self._racers is None
+        ):
             return None
         return self._racers.run(segments.texts, segments.primary.tokens)
 
@@ -179,7 +176,7 @@ class Picker:
             result = contest(segments.texts, self.members, readings, batch.words is not None, False)
             return Picks(segments, readings, _by_span(result.spans), result)
         return Picks(
-            segments, readings, _by_span(exact_spans(self.members, readings, self._sizes_between_cuts))
+            segments, readings, _by_span(exact_spans(self.members, readings, self.sizes_between_cuts))
         )
 
     def read(self, batch: Batch, known_nfc: bool) -> tuple[Segments, list[Reading]]:
@@ -192,7 +189,9 @@ class Picker:
         if not others:
             return uncut(batch.texts, whole)
         segments = cut_out(batch.texts, whole, primary, self._is_cut)
-        if self.by_span and segments.primary.unproved and self._primary_adds_prefix:
+        # Spans must line up with the primary's, and a list of words has nothing else to keep them apart.
+        shares_prefix = self.by_span or batch.words is not None
+        if shares_prefix and segments.primary.unproved and self._primary_adds_prefix:
             return with_dummy_prefix(segments, primary)
         return segments
 
@@ -214,7 +213,7 @@ class Picker:
         return self.decoder.decode(ids)
 
     @cached_property
-    def _sizes_between_cuts(self) -> Array:
+    def sizes_between_cuts(self) -> Array:
         return self.members[0].sizes * ~self._is_cut
 
     @cached_property
@@ -244,6 +243,14 @@ def readable(texts: list[str]) -> Iterator[int]:
         raise
 
 
+def _side_by_side(start: Callable[[int], Member], numbers: list[int]) -> list[Member]:
+    """fastokens is slow to start, but lets other threads run meanwhile."""
+    if len(numbers) == 1 or not threading.main_thread().is_alive():  # By then, Python takes no new pool.
+        return list(map(start, numbers))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(start, numbers))
+
+
 def _blocks(batch: Batch) -> Iterator[Batch]:
     units = batch.units
     block = bounds_of(list(map(len, batch.texts)))[units[:-1]] // _BLOCK
@@ -254,7 +261,7 @@ def _blocks(batch: Batch) -> Iterator[Batch]:
 
 
 def _by_segment(segments: Segments, readings: list[Reading], winners: Array) -> Picks:
-    if len(segments.texts) >= len(segments.bounds):
+    if segments.has_cuts:
         winners = winners * np.array([bool(text) for text in segments.texts])
     return Picks(segments, readings, _gather(_firsts([reading.tokens for reading in readings]), winners))
 

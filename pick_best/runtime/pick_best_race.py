@@ -30,6 +30,27 @@ def pays(primary: Reading) -> bool:
     return not primary.unproved and len(ids) >= max(MIN_TOKENS, MIN_TOKENS_PER_TEXT * (len(bounds) - 1))
 
 
+class _Course(NamedTuple):
+    """Texts laid end to end, with places numbered by the primary's tokens."""
+
+    texts: list[str]
+    bounds: Array
+    stops: Array
+    """The places where a text may be cut."""
+    floor: Array
+    """How many boundaries every member has before each place."""
+    characters: Array
+    """How many characters come before each place."""
+
+    def stop_at(self, goals: Array) -> Array:
+        return self.stops[self.stops.searchsorted(np.minimum(goals, self.bounds[1:]))]
+
+    def stretches(self, rows: Array, starts: Array, ends: Array) -> list[str]:
+        origins = self.characters[self.bounds[rows]]
+        lows, highs = ((self.characters[places[rows]] - origins).tolist() for places in (starts, ends))
+        return [self.texts[row][low:high] for row, low, high in zip(rows.tolist(), lows, highs, strict=True)]
+
+
 class Race:
     """For members that can each be given a text in parts, if it is cut just before a word's space."""
 
@@ -48,55 +69,44 @@ class Race:
         )
 
     def run(self, texts: list[str], primary: Ragged) -> Outcome | None:
-        """None if some member's tokens turn out not to spell the text."""
-        ids, bounds = primary
-        # Places in a text are numbered by the primary's tokens.
-        sure = np.zeros(len(ids) + 1, bool)
-        sure[1:-1] = self._apart.take(
-            self._last_byte.take(ids[:-1]) | self._members[0].first_byte.take(ids[1:])
-        )
-        may_stop = np.append(sure[:-1] & self._opens_word.take(ids), True)
-        sure[bounds] = may_stop[bounds] = True
-        stops, floor = may_stop.nonzero()[0], bounds_of(sure)
-        characters = bounds_of(self._members[0].characters.take(ids))
-
-        starts, ends, best = bounds[:-1], bounds[1:], primary.lengths
-        shape = (len(self._members) - 1, len(texts))
-        reached, used = np.broadcast_to(starts, shape).copy(), np.zeros(shape, np.int64)
-        parts: list[list[tuple[Array, Ragged]]] = [[] for _ in self._members[1:]]
-        goal = np.broadcast_to(starts + 12 + (best * _SAMPLE).astype(np.int64), shape)
-        running, sampled = reached < ends, False
+        """None if some member's tokens turn out not to spell the text. Arrays are by rival and text."""
+        course, rivals = self._course(texts, primary), self._members[1:]
+        starts, ends, floor, best = primary.bounds[:-1], primary.bounds[1:], course.floor, primary.lengths
+        reached = np.tile(starts, (len(rivals), 1))
+        used = np.zeros_like(reached)
+        parts: list[list[tuple[Array, Ragged]]] = [[] for _ in rivals]
+        goal, running, is_sample = reached + 12 + (best * _SAMPLE).astype(np.int64), reached < ends, True
         while running.any():
-            goal = stops[stops.searchsorted(np.minimum(goal, ends))]
-            lows, highs = characters[reached] - characters[starts], characters[goal] - characters[starts]
-            for index, member in enumerate(self._members[1:]):
-                rows = (running[index] & (goal[index] > reached[index])).nonzero()[0]
-                if len(rows):
-                    stretches = zip(
-                        rows.tolist(), lows[index, rows].tolist(), highs[index, rows].tolist(), strict=True
-                    )
-                    reading = member.read(
-                        [texts[row][low:high] for row, low, high in stretches], known_nfc=True
-                    )
-                    if reading.unproved:
-                        return None
-                    used[index, rows] += reading.tokens.lengths
-                    reached[index, rows] = goal[index, rows]
-                    parts[index].append((rows, reading.tokens))
-            best = np.where(reached == ends, used, best).min(axis=0, initial=best.max()).clip(max=best)
+            goal = np.where(running, course.stop_at(goal), reached)
+            for index, member in enumerate(rivals):
+                rows = (goal[index] > reached[index]).nonzero()[0]
+                reading = member.read(course.stretches(rows, reached[index], goal[index]), known_nfc=True)
+                if reading.unproved:
+                    return None
+                used[index, rows] += reading.tokens.lengths
+                parts[index].append((rows, reading.tokens))
+            reached = goal
+            best = np.minimum(best, np.where(reached == ends, used, best).min(axis=0))
             least = used + floor[ends] - floor[reached]
             running = (reached < ends) & (least <= best)
-            # The tokens that a member has needed beyond the floor tell how far it must read to fall behind.
-            pace = (used - floor[reached] + floor[starts] + 1) / np.maximum(reached - starts, 1)
-            if sampled:
+            if is_sample:  # The likely winner finishes first, to give the others a total to fall behind.
+                likely = np.arange(len(rivals))[:, None] == used.argmin(axis=0)
+                goal, is_sample = np.where(likely & (used < reached - starts), ends, reached), False
+            else:  # The tokens that a rival has needed beyond the floor tell how far it must read to lose.
+                pace = (used - floor[reached] + floor[starts] + 1) / np.maximum(reached - starts, 1)
                 goal = reached + 8 + ((best + 1 - least) / pace * _MARGIN).astype(np.int64)
-            else:  # The likely winner finishes first, to give the others a total to fall behind.
-                likely = used == used.min(axis=0)
-                likely &= (likely.cumsum(axis=0) == 1) & (used < reached - starts)
-                goal, sampled = np.where(likely, ends, reached), True
-        abandoned = np.vstack([np.zeros(len(texts), bool), (reached < ends) | (used > best)])
-        tokens = [_joined(own, ~lost) for own, lost in zip(parts, abandoned[1:], strict=True)]
-        return Outcome([primary, *tokens], abandoned)
+        lost = (reached < ends) | (used > best)
+        tokens = [_joined(own, ~gone) for own, gone in zip(parts, lost, strict=True)]
+        return Outcome([primary, *tokens], np.vstack([np.zeros(len(texts), bool), lost]))
+
+    def _course(self, texts: list[str], primary: Ragged) -> _Course:
+        (ids, bounds), member = primary, self._members[0]
+        sure = np.zeros(len(ids) + 1, bool)
+        sure[1:-1] = self._apart.take(self._last_byte.take(ids[:-1]) | member.first_byte.take(ids[1:]))
+        may_stop = np.append(sure[:-1] & self._opens_word.take(ids), True)
+        sure[bounds] = may_stop[bounds] = True
+        characters = bounds_of(member.characters.take(ids))
+        return _Course(texts, bounds, may_stop.nonzero()[0], bounds_of(sure), characters)
 
 
 def _joined(parts: list[tuple[Array, Ragged]], kept: Array) -> Ragged:

@@ -39,6 +39,8 @@ class Rows(Sequence[Encoding]):
         self._picker, self._processor, self._options = picker, processor, options
         self._batch, self.widths = _parse(inputs, options.is_split_into_words)
         """How many sequences each row has: one, or two for a pair."""
+        self._kept: list[slice] | None = None
+        """Once `columns` has run, the tokens that each sequence keeps. While None, `Encoding`s answer."""
 
     def __len__(self) -> int:
         return len(self.widths)

@@ -23,6 +23,10 @@ class Segments(NamedTuple):
     origins: Array
     """Where each segment starts in its text."""
 
+    @property
+    def has_cuts(self) -> bool:
+        return len(self.texts) > len(self.bounds) - 1
+
 
 def uncut(texts: list[str], whole: Reading) -> Segments:
     return Segments(texts, whole, np.arange(len(texts) + 1), np.zeros(len(texts), np.int64))
@@ -69,11 +73,12 @@ def with_dummy_prefix(segments: Segments, primary: Member) -> Segments:
     tokens, table = segments.primary.tokens, primary.bytes
     texts, shift = list(segments.texts), np.zeros(len(segments.texts), np.int64)
     spaces_tokens = primary.spec["decoder"] is not None and primary.spec["decoder"]["type"] == "WordPiece"
+    unknown = b" ?" if spaces_tokens else b"?"
     last = set((segments.bounds[1:] - 1).tolist())
     for index in segments.primary.unproved:
         text = texts[index]
         spaces = len(text) - len(text.lstrip(" ")) + 1
-        head = b"".join(table[token] or b"?" for token in tokens.row(index)[:spaces].tolist())
+        head = b"".join(table[token] or unknown for token in tokens.row(index)[:spaces].tolist())
         if spaces_tokens and index not in last and text != " ":  # The cut token after it brings this space.
             text = text.removesuffix(" ")
         shift[index] = bool(text) and head.startswith(b" " * spaces)

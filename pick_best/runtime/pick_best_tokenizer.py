@@ -52,6 +52,13 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
 setattr(sys.modules[__package__], __name__.rpartition(".")[2], sys.modules[__name__])
 
 
+def _added_tokens_in(value: Any) -> list[AddedToken]:
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return [token for item in items for token in _added_tokens_in(item)]
+    return [value] if isinstance(value, AddedToken) else []
+
+
 class PickBestTokenizer(Calling, Naming):
     """Encode with whichever of several tokenizers needs the fewest tokens and loses no text.
 
@@ -89,7 +96,7 @@ class PickBestTokenizer(Calling, Naming):
         names = [member.name for member in self._composition.members]
         self.init_kwargs.update(tokenizers=names, granularity=self.granularity, fidelity=self.fidelity)
         present = {token["content"] for token in self._composition.added}
-        given = {str(token): token for token in settings.values() if isinstance(token, AddedToken)}
+        given = {token.content: token for token in _added_tokens_in(settings)}
         self.add_tokens(
             [given.get(name, name) for name in self.all_special_tokens if name not in present], True
         )

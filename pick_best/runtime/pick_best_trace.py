@@ -59,7 +59,7 @@ class Trace:
         offsets = np.concatenate(pools).take(chosen.values, axis=0)
         offsets += segments.origins.repeat(chosen.lengths)[:, None]
         # A dummy prefix is no part of the text, and gets the offsets of the character after it.
-        prefixed = np.array([text[:1] == " " for text in segments.texts]) & self._before_text()
+        prefixed = np.array([text[:1] == " " for text in segments.texts], bool) & self._before_text()
         if prefixed.any():
             first = (segments.origins + 1).repeat(chosen.lengths)
             moved = prefixed.repeat(chosen.lengths) & (offsets[:, 0] < first)
@@ -102,8 +102,6 @@ class Trace:
         """Another member's token is in the primary's word that holds its first character other than a space."""
         texts, (segments, _, chosen, _) = self._batch.texts, self._picks
         words, bounds = self._word_ids(0, texts)
-        if not len(words):
-            return np.zeros(len(chosen.values), np.int64)
         origins = bounds_of([len(text) + 1 for text in texts])[:-1]
         tokens = segments.primary.tokens
         ends = segments.primary.offsets()[:, 1] + segments.origins.repeat(tokens.lengths)
@@ -112,7 +110,8 @@ class Trace:
         lengths = np.diff(self._text_bounds)
         anchors = np.where(starts < stops, starts, self._offsets[:, 0]) + origins.repeat(lengths)
         holders = np.minimum(ends.searchsorted(anchors, "right"), (bounds[1:] - 1).repeat(lengths))
-        return words[np.where(self._members == 0, chosen.values, holders)]
+        holders[holders < bounds[:-1].repeat(lengths)] = len(words)  # The primary has no token in that text.
+        return np.append(words, 0)[np.where(self._members == 0, chosen.values, holders)]
 
     def _winners_words(self) -> Array:
         """The primary reads a text whole. Another member reads its segments, and a cut-out token is one word."""
@@ -122,9 +121,12 @@ class Trace:
         np.maximum.at(winners, np.arange(len(texts)).repeat(lengths), self._members)
         opens = np.ones(len(chosen.values), bool)
         for member in np.unique(winners).tolist():
-            sources, bounds, won = texts, self._text_bounds, (winners == member) & (lengths > 0)
-            if member:
-                sources, bounds, won = segments.texts, chosen.bounds, won.repeat(np.diff(segments.bounds))
+            won = (winners == member) & (lengths > 0)
+            sources, bounds, won = (
+                (segments.texts, chosen.bounds, won.repeat(np.diff(segments.bounds)))
+                if member
+                else (texts, self._text_bounds, won)
+            )
             rows = np.array([row for row in won.nonzero()[0].tolist() if sources[row]], np.int64)
             words = self._word_ids(member, [sources[row] for row in rows.tolist()])
             opens[ranges(bounds[rows], words.lengths).values] = np.diff(words.values, prepend=0) != 0

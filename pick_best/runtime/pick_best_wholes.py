@@ -32,7 +32,7 @@ class Tally:
         self.bounds = self.segments.bounds[self.units]
         edges = np.array([reading.tokens.bounds for reading in self.readings]).take(self.bounds, axis=1)
         self.counts = edges[:, 1:] - edges[:, :-1]
-        if len(self.segments.texts) > len(self.texts):
+        if self.segments.has_cuts:
             cut_out = np.array([not text for text in self.segments.texts])
             self.counts[1:] += Ragged(self.readings[0].tokens.lengths * cut_out, self.bounds).sums()
 

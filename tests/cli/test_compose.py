@@ -74,6 +74,7 @@ def test_show_lists_counts_and_keeps_text_as_text(command):
         (["build", "english", "-o", "out", "--fidelity", "loose"], "Unknown fidelity 'loose'"),
         (["build", "english/tokenizer.json", "-o", "out"], 'no list of names under "models"'),
         (["build", "english", "-o", "hindi"], "pass --force"),
+        (["build", "english", "-o", "hindi/tokenizer.json/out"], "tokenizer.json is a file"),
         (["show", "english", "\udcff"], "lone surrogate"),
     ],
 )

@@ -8,7 +8,7 @@ import zlib
 
 import numpy as np
 import pytest
-from tokenizers import Encoding, processors
+from tokenizers import AddedToken, Encoding, processors
 from transformers import AutoTokenizer, BatchEncoding, ByT5Tokenizer, PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
@@ -107,6 +107,17 @@ def test_each_half_of_a_pair_is_picked_on_its_own():
     assert encoded.tokens()[encoded.char_to_token(9, sequence_index=1)].endswith("tout")
 
 
+def test_skipping_special_tokens_keeps_the_halves_of_a_pair_apart():
+    tok = compose(("wordpiece", "unigram"), "text")
+    assert tok.decode(tok.encode("नमस्ते", "दुनिया"), skip_special_tokens=True) == "नमस्ते दुनिया"
+
+
+def test_ids_decode_in_any_container(tok):
+    ids = tok.encode(TEXT)
+    for given in (tuple(ids), np.array(ids), [ids[0], *map(np.array, ids[1:])], [*ids, -100]):
+        assert [tok.decode(given)] == tok.batch_decode([given]) == [TEXT]
+
+
 def test_overflow_windows_cover_the_picked_tokens(tok):
     whole = tok(TEXT, return_offsets_mapping=True)
     windows = tok(
@@ -144,6 +155,41 @@ def test_split_words(tok):
     ]
     assert [word.strip() for word in spelled] == words
     assert len(encoded["input_ids"]) < 8
+
+
+@pytest.mark.parametrize("granularity", ["text", "span"])
+def test_words_stay_apart_if_the_primary_keeps_them_apart(granularity):
+    tok, words = compose(("wordpiece", "bytes-fr"), granularity), ["Bonjour", "你好", "monde"]
+    assert tok.decode(tok(words, is_split_into_words=True)["input_ids"], True).split() == words
+    assert tok([[]], is_split_into_words=True, return_offsets_mapping=True).tokens() == ["[CLS]", "[SEP]"]
+
+
+@pytest.mark.parametrize("other", ["llama", "unigram", "bytes-hi"])
+def test_a_mask_between_words_does_not_bar_a_member(other):
+    tok, text = compose(("wordpiece", other), "text"), "नमस्ते [MASK] दुनिया"
+    assert tok.explain(text).picks[0].winner == 1
+    assert tok.decode(tok.encode(text, add_special_tokens=False)) == text
+
+
+def test_no_prefix_space_does_not_join_the_words_of_t5():
+    tok = compose(["unigram"], add_prefix_space=False)
+    assert tok.encode("tout le monde") == member("unigram").encode("tout le monde")
+
+
+def test_a_special_token_in_a_list_keeps_its_flags():
+    tok = compose(["bytes"], additional_special_tokens=[AddedToken("<X>", lstrip=True, special=True)])
+    assert tok.tokenize("a <X>") == ["a", " <X>"]
+
+
+def test_an_added_space_is_no_dummy_prefix():
+    tok = compose(("unigram", "bytes"))
+    tok.add_tokens([" \n"])
+    ids = tok.encode(" \nle", add_special_tokens=False)
+    assert tok.decode(ids) == tok.backend_tokenizer.decode(ids) == " \n le"
+
+
+def test_word_ids_do_not_leak_between_texts():
+    assert compose(("unigram", "bytes"))(["le la le", "\n"], member=1).word_ids(1) == [0, None]
 
 
 def test_added_tokens_come_after_all_members_and_are_cut_out_first(tok):
@@ -225,6 +271,7 @@ def test_long_texts_round_trip(tok):
 def test_empty_batches(tok):
     assert tok([])["input_ids"] == []
     assert [part.tolist() for part in tok.encode_flat([])] == [[], [0]]
+    assert tok([], return_offsets_mapping=True)["offset_mapping"] == []
     assert tok(["", ""], return_offsets_mapping=True)["offset_mapping"] == [[], []]
 
 

@@ -76,6 +76,12 @@ def test_everything_survives_saving(tok, tmp_path):
     assert str(tmp_path) not in (tmp_path / "tokenizer_config.json").read_text()
 
 
+def test_loading_cannot_renumber_the_ids(tmp_path):
+    compose(("bytes", "bytes-fr"), "span").save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="would renumber"):
+        AutoTokenizer.from_pretrained(tmp_path, granularity="text")
+
+
 def test_it_loads_moved_and_offline_without_the_package_and_saves_again(tmp_path):
     tiny.byte_level().save_pretrained(tmp_path / "member")
     tok = PickBestTokenizer([tmp_path / "member", tiny.unigram("hi"), tiny.sentencepiece_bpe("nl")])
