@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..runtime.pick_best_batch import Batch, readable
 from ..runtime.pick_best_ids import NO_ID
 from ..runtime.pick_best_member import Reading
-from ..runtime.pick_best_picker import Batch, Picker, readable
+from ..runtime.pick_best_picker import Picker
 from ..runtime.pick_best_ragged import Array, Ragged
 from ..runtime.pick_best_segments import Segments
 from ..runtime.pick_best_spans import contest, exact_spans

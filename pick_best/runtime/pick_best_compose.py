@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from .pick_best_batch import Batch
 from .pick_best_blueprint import Blueprint
 from .pick_best_composition import MAX_MEMBERS, Composition, check_rule
-from .pick_best_picker import Batch
 from .pick_best_sources import Source, is_composite, load_tokenizer
 
 FETCHING_OPTIONS = frozenset(

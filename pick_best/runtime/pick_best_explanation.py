@@ -7,8 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from .pick_best_batch import Batch
 from .pick_best_ids import Vocabulary
-from .pick_best_picker import Batch, Picker
+from .pick_best_picker import Picker
 from .pick_best_pieces import unknown_id
 from .pick_best_spans import contest
 from .pick_best_trace import Trace

@@ -95,15 +95,13 @@ def is_splittable(spec: Spec) -> bool:
 
 
 def around_odd_words(text: str) -> list[str]:
-    """The text in parts, such that those which are not in NFC are short."""
-    if len(text) < 40 or is_nfc(text):
+    """The text in parts, such that each word that is not in NFC is a part of its own."""
+    if is_nfc(text):
         return [text]
-    cut = _BEFORE_WORD.search(text, len(text) // 2) or _BEFORE_WORD.search(text, len(text) // 4)
-    return (
-        [text]
-        if cut is None
-        else around_odd_words(text[: cut.start()]) + around_odd_words(text[cut.start() :])
-    )
+    cut = _BEFORE_WORD.search(text, len(text) // 2) or _BEFORE_WORD.search(text)
+    if cut is None:
+        return [text]
+    return around_odd_words(text[: cut.start()]) + around_odd_words(text[cut.start() :])
 
 
 class FastEngine:

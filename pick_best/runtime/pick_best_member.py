@@ -96,7 +96,7 @@ class Member:
     def read(self, texts: list[str], known_nfc: bool = False) -> Reading:
         if known_nfc or not (self.fast and self.fast.plan.nfc and self.is_splittable):
             return self._read(texts, known_nfc)
-        # Indic and Arabic documents often have a word that is not in NFC. Only that word needs the slow engine.
+        # Only the words that are not in NFC need the slow engine.
         split = list(map(around_odd_words, texts))
         parts, groups = list(chain.from_iterable(split)), bounds_of(list(map(len, split)))
         reading = self._read(parts, False)

@@ -1,43 +1,26 @@
 """The rule from end to end: texts in, the composite's ids out."""
 
 import os
-import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from .pick_best_batch import Batch, blocks, readable
 from .pick_best_decoding import Decoder
 from .pick_best_edits import marking_losses, without_control_tokens
-from .pick_best_fast import is_nfc
 from .pick_best_ids import NO_ID, Vocabulary
 from .pick_best_member import Member, Reading
+from .pick_best_nfc import Nfc
 from .pick_best_race import Outcome, Race, pays
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 from .pick_best_segments import Segments, cut_out, uncut, with_dummy_prefix
 from .pick_best_short import MAX_SHORT, Short
 from .pick_best_spans import Contest, Spans, contest, exact_spans
 from .pick_best_wholes import Tally, break_ties
-
-MAX_CHARACTERS = 100_000_000
-# Texts are picked in blocks of about this many characters. That bounds memory; smaller blocks are slower.
-_BLOCK = 3_000_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-class Batch(NamedTuple):
-    texts: list[str]
-    words: Array | None = None
-    """If the texts are words, list `i` has those from `words[i]` up to `words[i + 1]`."""
-
-    @property
-    def units(self) -> Array:
-        return np.arange(len(self.texts) + 1) if self.words is None else self.words
 
 
 class Picks(NamedTuple):
@@ -75,7 +58,7 @@ class Picker:
         ]
         self._is_cut = np.zeros(len(self.members[0].bytes), bool)
         self._is_cut[cut] = True
-        self._needs_nfc = any(member.fast and member.fast.plan.nfc for member in self.members)
+        self.nfc = Nfc(self.members)
 
     def _member(self, number: int, split_special: bool) -> Member:
         blueprint = self.vocabulary.space.blueprints[number]
@@ -93,34 +76,18 @@ class Picker:
         """The ids of each unit: a text, or a list of words."""
         texts = batch.texts
         if len(texts) == 1 and batch.words is None and len(texts[0]) <= MAX_SHORT and (short := self._short):
-            ids = None if self.not_in_nfc(texts) else short.encode(texts[0], self.by_span)
+            ids = None if self.nfc.odd(texts) else short.encode(texts[0], self.by_span)
             if ids is not None:
                 return Ragged(np.asarray(ids, np.uint32), np.array([0, len(ids)]))
         with readable(texts) as size:
-            if size <= _BLOCK:
-                return self._encode_block(batch)
-            return Ragged.stack([self._encode_block(block) for block in _blocks(batch)])
-
-    def _encode_block(self, batch: Batch) -> Ragged:
-        texts = batch.texts
-        odd = self.not_in_nfc(texts)
-        if batch.words is None and 0 < len(odd) < len(texts):  # Keep the few from slowing the many.
-            plain = sorted(set(range(len(texts))).difference(odd))
-            parts = [
-                self._ids(Batch([texts[index] for index in rows]), rows is plain) for rows in (plain, odd)
-            ]
-            return Ragged.interleave(parts, [plain, odd])
-        return self._ids(batch, not odd)
-
-    def not_in_nfc(self, texts: list[str]) -> list[int]:
-        """Checked once for all members, and only if one of them needs to know."""
-        return [index for index, text in enumerate(texts) if not is_nfc(text)] if self._needs_nfc else []
+            local = self.by_span or self.pinned
+            return Ragged.stack([self.nfc.encode(block, self._ids, local) for block in blocks(batch, size)])
 
     def _ids(self, batch: Batch, known_nfc: bool) -> Ragged:
         segments = self._segments(batch, known_nfc)
         if known_nfc and batch.words is None and (raced := self._race(segments)):
             counts = np.where(raced.abandoned, np.inf, [tokens.lengths for tokens in raced.tokens])
-            chosen = _gather(_firsts(raced.tokens), break_ties(counts, batch.texts.__getitem__))
+            chosen = _gather(_firsts(raced.tokens), break_ties(counts, batch.text_of))
             return Ragged(self.composite_ids(raced.tokens, chosen), chosen.bounds)
         _, readings, chosen, _ = self._pick(batch, segments, self._readings(segments, known_nfc))
         bounds = chosen.bounds.take(segments.bounds)
@@ -201,7 +168,9 @@ class Picker:
     def tally(self, batch: Batch, segments: Segments, readings: list[Reading]) -> Tally:
         rules = (self.fidelity, batch.words is not None, self.decoder.verbatim)
         decode = partial(self._decode_as, segments, readings)
-        return Tally(batch.texts, batch.units, segments, self.members, readings, *rules, decode)
+        return Tally(
+            batch.texts, batch.units, segments, self.members, readings, *rules, decode, batch.text_of
+        )
 
     def _decode_as(self, segments: Segments, readings: list[Reading], member: int, text: int) -> str:
         ids: list[int] = []
@@ -223,41 +192,12 @@ class Picker:
         return self.decoder.strips[0] or any(primary.first_byte[firsts] == ord(" "))
 
 
-@contextmanager
-def readable(texts: list[str]) -> Iterator[int]:
-    """Yield the number of characters. Refuse a text that is too long, and explain one that the engines refuse."""
-    size = sum(map(len, texts))
-    if size > MAX_CHARACTERS and (longest := max(map(len, texts))) > MAX_CHARACTERS:
-        raise ValueError(
-            f"A text has {longest:,} characters and the limit is {MAX_CHARACTERS:,}; split it up."
-        )
-    try:
-        yield size
-    except (TypeError, UnicodeEncodeError):
-        for text in texts:
-            if found := _SURROGATE.search(text):
-                raise ValueError(
-                    f"The text {text[:30]!a} has the lone surrogate {found[0]!a} at character {found.start()}, "
-                    "which is not Unicode; read its file with the right encoding, or with errors='replace'."
-                ) from None
-        raise
-
-
 def _side_by_side(start: Callable[[int], Member], numbers: list[int]) -> list[Member]:
     """fastokens is slow to start, but lets other threads run meanwhile."""
     if len(numbers) == 1 or not threading.main_thread().is_alive():  # By then, Python takes no new pool.
         return list(map(start, numbers))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(start, numbers))
-
-
-def _blocks(batch: Batch) -> Iterator[Batch]:
-    units = batch.units
-    block = bounds_of(list(map(len, batch.texts)))[units[:-1]] // _BLOCK
-    edges = [0, *(np.diff(block).nonzero()[0] + 1).tolist(), len(block)]
-    for low, high in pairwise(edges):
-        words = None if batch.words is None else units[low : high + 1] - units[low]
-        yield Batch(batch.texts[units[low] : units[high]], words)
 
 
 def _by_segment(segments: Segments, readings: list[Reading], winners: Array) -> Picks:

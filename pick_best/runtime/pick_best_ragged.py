@@ -24,6 +24,8 @@ class Ragged(NamedTuple):
     @staticmethod
     def stack(parts: Sequence["Ragged"]) -> "Ragged":
         """The rows of every part, in order."""
+        if len(parts) == 1:
+            return parts[0]
         lengths = np.concatenate([part.lengths for part in parts])
         return Ragged(np.concatenate([part.values for part in parts]), bounds_of(lengths))
 

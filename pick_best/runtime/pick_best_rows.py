@@ -10,8 +10,9 @@ import numpy as np
 from tokenizers import Encoding
 from transformers import BatchEncoding
 
+from .pick_best_batch import Batch
 from .pick_best_layout import Padding, Processor, Slot, encoding_of, kept_lengths
-from .pick_best_picker import Batch, Picker
+from .pick_best_picker import Picker
 from .pick_best_ragged import bounds_of
 from .pick_best_trace import Trace
 

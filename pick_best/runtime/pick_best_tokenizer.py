@@ -15,6 +15,7 @@ import numpy as np
 from tokenizers import AddedToken, processors
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
+from .pick_best_batch import Batch
 from .pick_best_blueprint import settings_of
 from .pick_best_bundle import BUNDLE_FILE, serialize, write_folder
 from .pick_best_calling import Calling
@@ -22,7 +23,6 @@ from .pick_best_explanation import Explanation, explain
 from .pick_best_folder import staged
 from .pick_best_naming import Naming
 from .pick_best_options import resolve
-from .pick_best_picker import Batch
 from .pick_best_ragged import Array
 from .pick_best_rows import InputError
 from .pick_best_sources import Source
@@ -38,6 +38,8 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_ids import IdSpace  # noqa: F401
     from .pick_best_layout import Slot  # noqa: F401
     from .pick_best_member import Member  # noqa: F401
+    from .pick_best_nfc import Nfc  # noqa: F401
+    from .pick_best_picker import Picker  # noqa: F401
     from .pick_best_pieces import Spec  # noqa: F401
     from .pick_best_race import Race  # noqa: F401
     from .pick_best_segments import Segments  # noqa: F401

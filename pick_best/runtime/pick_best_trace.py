@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from .pick_best_batch import Batch, readable
 from .pick_best_ids import NO_ID
-from .pick_best_picker import Batch, Picker, readable
+from .pick_best_picker import Picker
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 
 
@@ -14,7 +15,7 @@ class Trace:
 
     def __init__(self, picker: Picker, batch: Batch) -> None:
         self._picker, self._batch = picker, batch
-        self._known_nfc = not picker.not_in_nfc(batch.texts)
+        self._known_nfc = not picker.nfc.odd(batch.texts)
         with readable(batch.texts):
             self._picks = picks = picker.pick(batch, self._known_nfc)
         self._ids = picker.composite_ids([reading.tokens for reading in picks.readings], picks.chosen)

@@ -27,6 +27,8 @@ class Tally:
     verbatim: list[bool]
     decode: Callable[[int, int], str]
     """What a text decodes to when a member encodes it."""
+    text_of: Callable[[int], str]
+    """A unit's text, for breaking ties."""
 
     def __post_init__(self) -> None:
         self.bounds = self.segments.bounds[self.units]
@@ -39,14 +41,14 @@ class Tally:
     def winners(self) -> Array:
         counts = self.counts
         if self.fidelity == "any" or (all(self.verbatim) and not any(r.unproved for r in self.readings)):
-            return break_ties(counts, self._text_of)
+            return break_ties(counts, self.text_of)
         lost = self.lost()
         qualified, unjudged = lost == 0, self._unjudged(lost)
         while True:
             scores = rank(counts, qualified, lost)
             leading = unjudged & (scores == scores.min(axis=0))
             if not leading.any():
-                return break_ties(scores, self._text_of)
+                return break_ties(scores, self.text_of)
             self._judge(leading, qualified, lost)
             unjudged &= ~leading
 
@@ -97,9 +99,6 @@ class Tally:
     def _decoded(self, member: int, text: int) -> str:
         decoded = self.decode(member, text)
         return decoded.removeprefix(" ") if self.words else decoded
-
-    def _text_of(self, unit: int) -> str:
-        return " ".join(self.texts[self.units[unit] : self.units[unit + 1]])
 
 
 def break_ties(scores: Array, text_of: Callable[[int], str]) -> Array:

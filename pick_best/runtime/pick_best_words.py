@@ -14,8 +14,9 @@ from .pick_best_pieces import Spec, steps
 from .pick_best_ragged import Array, bounds_of
 
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+# The two joiners shape the letters around them, so they count as marks.
 MARKS = "\\p{M}\u200c\u200d"
-LETTERS_ANDMARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
+LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
 """What `extend` puts in the place of `\\p{L}+`, to keep combining marks inside words."""
 
 # None of these looks behind, or matches across the end of a word and the space after it.
@@ -34,7 +35,7 @@ _CLASSIFY = normalizers.Sequence(
     [normalizers.Replace(Regex(rf"(?![\x00-\x7f]){kind}"), by) for kind, by in _CLASSES]
 )
 _IN_ASCII = {
-    LETTERS_ANDMARKS: "[A-Za-z][A-Za-z\x01]*",
+    LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
     r"\p{L}\p{N}]": "A-Za-z0-9]",
     r"\p{L}": "[A-Za-z]",
     r"\p{N}": "[0-9]",
@@ -47,7 +48,7 @@ def known_pattern(spec: Spec) -> str | None:
     if last["use_regex"]:
         return None if cuts else GPT2_PATTERN
     pattern = cuts[0].get("pattern", {}).get("Regex", "") if len(cuts) == 1 else ""
-    return pattern if pattern.replace(LETTERS_ANDMARKS, r"\p{L}+") in _KNOWN else None
+    return pattern if pattern.replace(LETTERS_AND_MARKS, r"\p{L}+") in _KNOWN else None
 
 
 def word_starts(pattern: str, text: str, breaks: list[int]) -> Array:

@@ -9,11 +9,9 @@ from collections.abc import Mapping
 import regex
 
 from ..runtime.pick_best_pieces import Spec
-from ..runtime.pick_best_words import LETTERS_AND_MARKS
+from ..runtime.pick_best_words import LETTERS_AND_MARKS, MARKS
 from .spec import explicit_steps, is_byte_level, set_pre_tokenizer
 
-# The two joiners shape the letters around them, so they count as marks.
-MARKS = "\\p{M}\u200c\u200d"
 MARK = regex.compile(f"[{MARKS}]")
 
 _MARKED_LETTER = regex.compile(rf"\p{{L}}[{MARKS}]")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
+from ..runtime.pick_best_batch import Batch, readable
 from ..runtime.pick_best_ids import NO_ID
-from ..runtime.pick_best_picker import Batch, readable
 from ..runtime.pick_best_ragged import Array, bounds_of
 from .progress import tracked
 from .prune_pieces import Pieces

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 import regex
 
 from ..runtime.pick_best_pieces import Spec, family, from_byte_level, steps
-from ..runtime.pick_best_words import GPT2_PATTERN
-from .marks import MARKS
+from ..runtime.pick_best_words import GPT2_PATTERN, MARKS
 from .spec import backend_of, is_byte_level, space_marker
 
 Splitter = Callable[[str], list[str]]

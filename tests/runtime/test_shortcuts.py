@@ -79,14 +79,17 @@ def test_losers_really_are_abandoned(racers, monkeypatch):
 
 
 @pytest.mark.parametrize("granularity", ["text", "span"])
-def test_reading_around_words_that_are_not_in_nfc_changes_no_id(granularity):
-    members = [member("nfc"), splitting_on(PATTERNS[1], "hi", nfc=True), member("bytes")]
+@pytest.mark.parametrize("last", ["bytes", "nfc"])
+def test_reading_around_words_that_are_not_in_nfc_changes_no_id(granularity, last):
+    members = [member("nfc"), splitting_on(PATTERNS[1], "hi", nfc=True), member(last)]
     tok, naive = PickBestTokenizer(members, granularity=granularity), Naive(members, granularity)
 
     @given(documents, st.sampled_from(["e\u0301", "\u095b", " \u212a", "<|end|>\u0338"]), documents)
     def check(before, odd, after):
         text = before + odd + after
-        assert tok([text, before])["input_ids"] == [naive.encode(text), naive.encode(before)]
+        encoded = tok([text, before])
+        assert encoded["input_ids"] == [naive.encode(text), naive.encode(before)]
+        assert encoded[0].ids == encoded["input_ids"][0]
 
     check()
 
