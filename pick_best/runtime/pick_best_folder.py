@@ -10,7 +10,7 @@ from pathlib import Path
 CONFIG_FILE = "tokenizer_config.json"
 
 # Left beside a new tokenizer, any of these could be loaded in its place or mixed into it.
-_TOKENIZER_FILES = (
+TOKENIZER_FILES = (
     "added_tokens.json",
     "additional_chat_templates/*.jinja",
     "chat_template.jinja",
@@ -31,7 +31,7 @@ _TOKENIZER_FILES = (
 
 def tokenizer_files(directory: Path) -> list[Path]:
     """The files of `directory`, other than the config and source code, that belong to a tokenizer."""
-    return [path for pattern in _TOKENIZER_FILES for path in directory.glob(pattern)]
+    return [path for pattern in TOKENIZER_FILES for path in directory.glob(pattern)]
 
 
 @contextmanager

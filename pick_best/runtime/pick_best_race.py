@@ -13,7 +13,7 @@ from .pick_best_ragged import Array, Ragged, bounds_of
 
 # Below these sizes, in the primary's tokens, the extra calls cost more than the reading that they save.
 MIN_TOKENS, MIN_TOKENS_PER_TEXT = 12_000, 120
-_SAMPLE, _MARGIN = 0.04, 1.2
+_SAMPLE, _MARGIN = 0.05, 1.1
 
 # The first bytes of all whitespace characters.
 _MAY_BE_WHITESPACE = list(b"\t\n\v\f\r\x1c\x1d\x1e\x1f \xc2\xe1\xe2\xe3")
@@ -63,6 +63,7 @@ class Race:
             self._apart[(data[:-1].astype(np.intp) << 8 | data[1:])[inside[1:-1]]] = False
         data, bounds = primary.spelled
         self._last_byte = data.take(bounds[1:] - 1, mode="clip").astype(np.uint16) << 8
+        self._characters = primary.characters.astype(np.int32)
         second_byte = data.take(bounds[:-1] + 1, mode="clip")
         self._opens_word = (
             (primary.first_byte == ord(" ")) & (primary.sizes > 1) & ~np.isin(second_byte, _MAY_BE_WHITESPACE)
@@ -100,13 +101,13 @@ class Race:
         return Outcome([primary, *tokens], np.vstack([np.zeros(len(texts), bool), lost]))
 
     def _course(self, texts: list[str], primary: Ragged) -> _Course:
-        (ids, bounds), member = primary, self._members[0]
+        ids, bounds, member = primary.values.astype(np.intp), primary.bounds, self._members[0]
         sure = np.zeros(len(ids) + 1, bool)
         sure[1:-1] = self._apart.take(self._last_byte.take(ids[:-1]) | member.first_byte.take(ids[1:]))
         may_stop = np.append(sure[:-1] & self._opens_word.take(ids), True)
         sure[bounds] = may_stop[bounds] = True
-        characters = bounds_of(member.characters.take(ids))
-        return _Course(texts, bounds, may_stop.nonzero()[0], bounds_of(sure), characters)
+        characters = bounds_of(self._characters.take(ids), np.int32)
+        return _Course(texts, bounds, may_stop.nonzero()[0], bounds_of(sure, np.int32), characters)
 
 
 def _joined(parts: list[tuple[Array, Ragged]], kept: Array) -> Ragged:

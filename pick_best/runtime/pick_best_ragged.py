@@ -57,14 +57,14 @@ class Ragged(NamedTuple):
         return [values[start:end].tolist() for start, end in pairwise(self.bounds.tolist())]
 
 
-def bounds_of(lengths: Sequence[int] | Array) -> Array:
+def bounds_of(lengths: Sequence[int] | Array, dtype: type = np.int64) -> Array:
     """
     >>> bounds_of([2, 0, 3]).tolist()
     [0, 2, 2, 5]
     """
-    bounds = np.zeros(len(lengths) + 1, np.int64)
-    bounds[1:] = lengths
-    return bounds.cumsum(out=bounds)
+    bounds = np.empty(len(lengths) + 1, dtype)
+    bounds[0], bounds[1:] = 0, lengths
+    return bounds.cumsum(dtype=dtype, out=bounds)
 
 
 def ranges(starts: Array, lengths: Array) -> Ragged:

@@ -34,11 +34,12 @@ def exact_spans(members: list[Member], readings: list[Reading], primary_sizes: A
     edges = bounds_of(primary_sizes.take(ids))
     firsts = np.empty((len(members), len(edges)), np.int32)
     firsts[0] = np.arange(len(edges))
+    passed = np.empty(edges[-1] + 1, np.int32)  # After so many bytes, so many tokens; -1 inside a token.
     for row, member, reading in zip(firsts[1:], members[1:], readings[1:], strict=True):
         own = reading.tokens.values
-        passed = np.full(edges[-1] + 1, -1, np.int32)
-        passed[0] = 0
-        passed[member.sizes.take(own).cumsum()] = np.arange(1, len(own) + 1, dtype=np.int32)
+        ends = member.sizes.take(own)
+        passed[0], passed[1:] = 0, -1
+        passed[ends.cumsum(out=ends)] = np.arange(1, len(own) + 1, dtype=np.int32)
         passed.take(edges, out=row, mode="clip")
     meet = firsts.min(axis=0) >= 0
     meet[:-1] &= ~members[0].inside_character.take(ids)
