@@ -6,6 +6,7 @@ and those can hold local paths and access tokens.
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from typing import Any
 from transformers.dynamic_module_utils import get_relative_import_files
 
 from ..runtime.pick_best_bundle import BUNDLE_FILE
-from ..runtime.pick_best_folder import _TOKENIZER_FILES, CONFIG_FILE
+from ..runtime.pick_best_folder import CONFIG_FILE, TOKENIZER_FILES
+from ..vocabulary.stock import LOADER_FILE, LOADER_SOURCE
 
 README, MODEL_CONFIG = "README.md", "config.json"
 
-TEMPLATES = tuple(pattern for pattern in _TOKENIZER_FILES if pattern.endswith(".jinja"))
-VOCABULARIES = tuple(pattern for pattern in _TOKENIZER_FILES if pattern not in TEMPLATES)
+TEMPLATES = tuple(pattern for pattern in TOKENIZER_FILES if pattern.endswith(".jinja"))
+VOCABULARIES = tuple(pattern for pattern in TOKENIZER_FILES if pattern not in TEMPLATES)
 CONFIGS = (
     *(CONFIG_FILE, MODEL_CONFIG, "generation_config.json", "adapter_config.json"),
     *("processor_config.json", "*preprocessor_config.json"),
@@ -48,20 +50,31 @@ def read_config(path: Path, kind: type = dict) -> Any:
     return config
 
 
-def choose_files(folder: Path, composite: bool) -> tuple[dict[str, Path], list[str]]:
+def choose_files(folder: Path, composite: bool) -> tuple[dict[str, Path | bytes], list[str]]:
     """The files to publish, by their names in the repo, and the folder's entries that stay behind."""
     own = [BUNDLE_FILE, _RUNTIME] if composite else [name for name in VOCABULARIES if name != BUNDLE_FILE]
     paths = _found(folder, [*own, *TEMPLATES, *CONFIGS, *_WEIGHTS, *_OTHERS])
     for module in _module_folders(folder):
         paths += _found(module, [*VOCABULARIES, *TEMPLATES, *CONFIGS, *_WEIGHTS])
     for config in _found(folder, CONFIGS):
-        paths += _custom_code(config)
-    files = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
-    for name, path in files.items():
-        if name.endswith(".index.json"):
-            _check_shards(path)
+        with _well_formed(config):
+            paths += _custom_code(config)
+    for index in [path for path in paths if fnmatchcase(path.name, "*.index*.json")]:
+        with _well_formed(index):
+            paths += _shards(index)
+    files: dict[str, Path | bytes] = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
+    if LOADER_FILE in files and not (folder / LOADER_FILE).is_file():
+        files[LOADER_FILE] = LOADER_SOURCE.encode()
     taken = {name.partition("/")[0] for name in files}
     return files, [path.name + "/" * path.is_dir() for path in folder.iterdir() if path.name not in taken]
+
+
+@contextmanager
+def _well_formed(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, TypeError) as error:
+        raise ValueError(f"{path.name} has an entry of the wrong kind ({error}); save it again.") from error
 
 
 def _found(folder: Path, patterns: Iterable[str]) -> list[Path]:
@@ -73,7 +86,8 @@ def _module_folders(folder: Path) -> list[Path]:
     """A sentence-transformers model keeps its pooling and dense layers in folders of their own."""
     if not (folder / _MODULES).is_file():
         return []
-    names = {module.get("path") for module in read_config(folder / _MODULES, list)}
+    with _well_formed(folder / _MODULES):
+        names = {module.get("path") for module in read_config(folder / _MODULES, list)}
     return [path for path in folder.iterdir() if path.name in names]
 
 
@@ -85,23 +99,29 @@ def _custom_code(config: Path) -> Iterator[Path]:
             if "--" in reference:  # The code is another repo's.
                 continue
             module = config.with_name(reference.partition(".")[0] + ".py")
-            if not module.is_file():
+            if module.is_file():
+                yield from map(Path, get_relative_import_files(module))
+            # A grown tokenizer loses its loader when a copy is saved again, and that file never varies.
+            elif module.name != LOADER_FILE:
                 raise FileNotFoundError(
                     f"{config.name} names {module.name}, which is missing; save it again."
                 )
             yield module
-            yield from map(Path, get_relative_import_files(module))
 
 
-def _check_shards(index: Path) -> None:
+def _shards(index: Path) -> Iterator[Path]:
+    """The files that an index names, whatever they are called: without one, the model would not load."""
     for shard in sorted(set(read_config(index).get("weight_map", {}).values())):
+        if not matches(shard, ("*.safetensors", "*.bin")):
+            raise ValueError(f"{index.name} names {shard}, which is not weights beside it; save it again.")
         if not (index.parent / shard).is_file():
             raise FileNotFoundError(f"{index.name} names {shard}, which is missing; save the model again.")
+        yield index.parent / shard
 
 
 def stale_files(present: Iterable[str], sent: Collection[str]) -> list[str]:
     """What the repo holds of an older tokenizer or older weights, which could load in place of the new."""
-    patterns = [*_TOKENIZER_FILES, _RUNTIME, "tokenization_as_saved.py"]
+    patterns = [*TOKENIZER_FILES, _RUNTIME, LOADER_FILE]
     if any(matches(name, _MODEL_WEIGHTS) for name in sent):
         patterns += _MODEL_WEIGHTS
     return sorted(name for name in present if name not in sent and matches(name, patterns))

@@ -37,7 +37,7 @@ def push(
     repo_id: str,
     *,
     comparison: Comparison | str | os.PathLike[str] | None = None,
-    tags: Sequence[str] | None = None,
+    tags: Sequence[str] | str | None = None,
     dry_run: bool = False,
     **options: Any,
 ) -> Pushed:
@@ -69,15 +69,16 @@ def push(
         folder = Path(source) if is_folder else Path(scratch, "saved")
         if not is_folder:
             tokenizer.save_pretrained(folder)
-        paths, left_out = choose_files(folder, is_composite(tokenizer))
-        if README in state.files and README in paths:
-            del paths[README]
+        files, left_out = choose_files(folder, is_composite(tokenizer))
+        if README in state.files and README in files:
+            del files[README]
             left_out.append(README)
 
         # A model that is in the repo already has a say in how the tokenizer loads.
-        model = read_config(paths[MODEL_CONFIG]) if MODEL_CONFIG in paths else state.model
-        card = render_card(tokenizer, remote, model, comparison, tags or ())
-        files: dict[str, Path | bytes] = dict(paths)
+        model = read_config(folder / MODEL_CONFIG) if MODEL_CONFIG in files else state.model
+        card = render_card(
+            tokenizer, remote, model, comparison, [tags] if isinstance(tags, str) else tags or ()
+        )
         if README not in state.files and README not in files:
             files[README] = card.encode()
         elif comparison is not None:
