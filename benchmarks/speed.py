@@ -11,6 +11,7 @@ import multiprocessing
 import random
 import resource
 import tempfile
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -127,7 +128,7 @@ def flat(suite, languages=None):
 
 def against_tokenizers(suite, granularity, members):
     tok = PickBestTokenizer(members, granularity=granularity)
-    return tok, partial(by_hand, [member.backend_tokenizer for member in members]), suite.batches(200)
+    return tok, partial(by_hand, [member.backend_tokenizer for member in members]), suite.batches(400)
 
 
 def mixed(suite, granularity):
@@ -194,6 +195,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     logging.set_verbosity_error()
+    warnings.filterwarnings("ignore", "Member . .* will seldom qualify")
     suite = (latin if options.suite == "latin" else world)(options.rounds)
     print(f"{'Row':<18}{'Granularity':<13}{'Speed-up':>9}{'Peak MB':>9}")
     for row in options.rows or ROWS:

@@ -36,7 +36,7 @@ _PORTABLE = re.compile(
 )
 # A space to one of those engines and not to the other.
 _VOWEL_SEPARATOR = "\u180e"
-_BEFORE_WORD = re.compile(r"(?<=\S) (?=\S)")
+_BEFORE_WORD = re.compile(r"(?<=\S)(?= \S)")
 
 
 class Plan(NamedTuple):
@@ -92,6 +92,10 @@ def is_splittable(spec: Spec) -> bool:
     ):
         return False
     return known_pattern(spec) is not None
+
+
+def before_each_word(text: str) -> list[str]:
+    return _BEFORE_WORD.split(text)
 
 
 def around_odd_words(text: str) -> list[str]:
@@ -173,6 +177,10 @@ class FastEngine:
         except ValueError:
             return None
         return ids if self._doubtful_ids.isdisjoint(ids) else None
+
+    @property
+    def has_fastokens(self) -> bool:
+        return self._fastokens is not None
 
     def prefixes(self, text: str) -> bool:
         prefix = self.plan.prefix

@@ -11,10 +11,12 @@ import numpy as np
 
 from .pick_best_batch import Batch, blocks, readable
 from .pick_best_decoding import Decoder
+from .pick_best_distinct import MIN_CHARACTERS, once_per_word
 from .pick_best_edits import marking_losses, without_control_tokens
 from .pick_best_ids import NO_ID, Vocabulary
 from .pick_best_member import Member, Reading
 from .pick_best_nfc import Nfc
+from .pick_best_pieces import unknown_id
 from .pick_best_race import Outcome, Race, pays
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 from .pick_best_segments import Segments, cut_out, uncut, with_dummy_prefix
@@ -80,8 +82,25 @@ class Picker:
             if ids is not None:
                 return Ragged(np.asarray(ids, np.uint32), np.array([0, len(ids)]))
         with readable(texts) as size:
-            local = self.by_span or self.pinned
-            return Ragged.stack([self.nfc.encode(block, self._ids, local) for block in blocks(batch, size)])
+            return Ragged.stack([self._encode_block(block, size) for block in blocks(batch, size)])
+
+    def _encode_block(self, batch: Batch, size: int) -> Ragged:
+        is_local = self.by_span or self.pinned
+        if is_local and batch.words is None and size >= MIN_CHARACTERS and self._reads_words_once:
+            return once_per_word(
+                batch.texts, lambda texts: self.nfc.encode(Batch(texts), self._ids, True), self._sizes
+            )
+        return self.nfc.encode(batch, self._ids, is_local)
+
+    @cached_property
+    def _reads_words_once(self) -> bool:
+        blueprints = self.vocabulary.space.blueprints
+        slow = all(m.is_splittable and m.fast and not m.fast.has_fastokens for m in self.members)
+        return slow and all(unknown_id(blueprints[number].spec) is None for number in self.numbers)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.array([len(self.decoder.table.get(index, b"")) for index in range(self.vocabulary.size)])
 
     def _ids(self, batch: Batch, known_nfc: bool) -> Ragged:
         segments = self._segments(batch, known_nfc)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_compose import compose  # noqa: F401
     from .pick_best_composition import Composition  # noqa: F401
     from .pick_best_decoding import Decoder  # noqa: F401
+    from .pick_best_distinct import once_per_word  # noqa: F401
     from .pick_best_edits import marking_losses  # noqa: F401
     from .pick_best_fast import Plan  # noqa: F401
     from .pick_best_ids import IdSpace  # noqa: F401

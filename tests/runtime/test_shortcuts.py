@@ -10,7 +10,13 @@ from tokenizers import Regex, Tokenizer, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime import pick_best_fast, pick_best_member, pick_best_race, pick_best_words
+from pick_best.runtime import (
+    pick_best_fast,
+    pick_best_member,
+    pick_best_picker,
+    pick_best_race,
+    pick_best_words,
+)
 from tests import tiny
 from tests.naive import Naive
 from tests.runtime.cases import member, prose, texts
@@ -90,6 +96,23 @@ def test_reading_around_words_that_are_not_in_nfc_changes_no_id(granularity, las
         encoded = tok([text, before])
         assert encoded["input_ids"] == [naive.encode(text), naive.encode(before)]
         assert encoded[0].ids == encoded["input_ids"][0]
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "team", [("bytes", "bytes-hi", "bytes-fr"), ("nfc", "holes"), ("holes",)], ids="+".join
+)
+def test_picking_once_for_each_word_changes_no_id(team, monkeypatch):
+    monkeypatch.setattr(pick_best_fast, "fastokens", None)
+    monkeypatch.setattr(pick_best_picker, "MIN_CHARACTERS", 0)
+    members = [member(name) for name in team]
+    tok = PickBestTokenizer(members, granularity="span")
+    reference = Naive(members, "span") if members[1:] else members[0]
+
+    @given(st.lists(documents, min_size=1, max_size=4))
+    def check(batch):
+        assert tok(batch)["input_ids"] == [reference.encode(text) for text in batch]
 
     check()
 
