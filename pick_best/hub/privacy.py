@@ -16,8 +16,19 @@ from .contents import CONFIGS, VOCABULARIES, matches, read_config
 _ACCESS_TOKEN = re.compile(rb"hf_(?:oauth_)?[A-Za-z0-9]{30,}")
 _TOKEN_KEYS = ("token", "use_auth_token", "hub_token", "hf_token")
 _PATH_KEY = re.compile(r"(?:^|_)(?:path|file|dir|folder)$")
-_PATH = re.compile(r"(?<![\w/.<-])(?:/|[A-Za-z]:\\+)[\w.-]+(?:(?:/|\\+)[\w.-]+)+")
-_SYSTEM = ("/bin/", "/dev/", "/etc/", "/proc/", "/sys/", "/usr/bin/", "/usr/local/bin/")
+_PATH = re.compile(r"(?:(?<=file://)|(?<![\w/.<-]))(?:/|[A-Za-z]:\\+)[\w.-]+(?:(?:/|\\+)[\w.-]+)+")
+_JSON_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt])')
+_SYSTEM = (
+    "/bin/",
+    "/dev/",
+    "/etc/",
+    "/proc/",
+    "/sys/",
+    "/usr/bin/",
+    "/usr/lib/",
+    "/usr/local/",
+    "/usr/share/",
+)
 _HEADER = 1 << 16
 
 
@@ -89,12 +100,21 @@ def _clean_sentencepiece(data: bytes) -> bytes:
 def _refuse_leaks(name: str, data: bytes, secret: str | None, paths: bool) -> None:
     if _ACCESS_TOKEN.search(data) or (secret and len(secret) >= 16 and secret.encode() in data):
         raise ValueError(f"{name} holds an access token, so nothing was pushed; take it out, and push again.")
-    home = os.path.join(os.path.expanduser("~"), "")
-    for path in _PATH.findall(data.decode(errors="replace")) if paths else ():
-        path = path.rstrip(".").replace("\\\\", "\\")
-        if (len(home) > 1 and path.startswith(home)) or (
-            os.path.exists(path) and not path.startswith(_SYSTEM)
-        ):
+    if not paths:
+        return
+    text = data.decode(errors="replace")
+    # In JSON, an escaped line break or accent would hide where a path starts and ends.
+    unescaped = _JSON_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+    for path in (found.rstrip(".") for found in _PATH.findall(f"{unescaped}\n{text}")):
+        if _is_on_this_machine(path):
             raise ValueError(
                 f"{name} holds the local path {path!r}, so nothing was pushed; take it out, and push again."
             )
+
+
+def _is_on_this_machine(path: str) -> bool:
+    """Its first two folders decide: `/scratch/ann/run` names its owner even once `run` is deleted."""
+    home = os.path.join(os.path.expanduser("~"), "")
+    if len(home) > 1 and path.startswith(home):
+        return True
+    return os.path.exists(Path(*Path(path).parts[:3])) and not path.startswith(_SYSTEM)

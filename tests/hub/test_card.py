@@ -24,7 +24,7 @@ def test_the_card_lists_members_ranges_settings_and_the_comparison():
     tok = PickBestTokenizer([en, nl], granularity="text")
     tok.add_tokens(["<later>"])
     comparison = compare({"base": en, "both": tok}, {"nl": iter(["Hallo wereld, een geheim."])})
-    card = push(tok, "me/tok", tags=["dutch: yes"], comparison=comparison).card
+    card = push(tok, "me/tok", tags="dutch: yes", comparison=comparison).card
     tags = ["tokenizer", "pick_best", "custom_code", "dutch: yes"]
     assert ModelCard(card).data.to_dict() == {"library_name": "transformers", "tags": tags}
     for part in (

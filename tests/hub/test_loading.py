@@ -12,10 +12,13 @@ import pytest
 import transformers
 from tokenizers import normalizers
 
-from pick_best import PickBestTokenizer, push
+from pick_best import PickBestTokenizer, extend, push
+from pick_best.vocabulary.stock import LOADER_FILE, LOADER_SOURCE
 from tests import tiny
 from tests.hub.fixtures import in_clean_process
 from tests.hub.stand_in import LARGE
+from tests.vocabulary.cases import corpus
+from tests.vocabulary.test_grown import checkpoints, qwen
 
 TEXT = " ".join(tiny.TEXTS.values())
 LOAD = """
@@ -116,3 +119,14 @@ def test_the_recipes_build_and_push(hub, tmp_path, monkeypatch, capsys):
     assert repo.private
     assert repo.files()[bundle] == saved_files(PickBestTokenizer(["en", "nl"]), tmp_path / "again")[bundle]
     assert repo.refs["main"] in capsys.readouterr().out
+
+
+@pytest.mark.skipif(transformers.__version__.startswith("4."), reason="Only version 5 rebuilds the pipeline")
+def test_a_checkpoint_that_lost_its_loader_is_pushed_with_it(hub, tmp_path):
+    tok = extend(qwen(), corpus("hi"), new_tokens=40)
+    list(checkpoints(tok, tmp_path, "qwen2", [None, None]))
+    assert [path.parent.name for path in tmp_path.rglob(LOADER_FILE)] == ["step0"]
+    push(tmp_path / "step1", "me/model")
+    assert hub.repos["me/model"].files()[LOADER_FILE] == LOADER_SOURCE.encode()
+    assert not (tmp_path / "step1" / LOADER_FILE).exists()
+    assert in_clean_process(LOAD, "me/model", TEXT, "") == f"{tok.encode(TEXT)}\n"

@@ -60,6 +60,30 @@ def test_new_shards_replace_older_weights(hub, folder):
     assert push(folder, "me/tok").removed == ["model.safetensors"]
 
 
+def test_every_shard_that_an_index_names_goes_with_it(hub, folder):
+    shard = "pytorch_model-1.bin"
+    write(folder, {"pytorch_model.bin.index.json": {"weight_map": {"w": shard}}, shard: "w"})
+    push(folder, "me/tok")
+    assert hub.repos["me/tok"].files()[shard] == b"w"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("modules.json", ["x"], "has an entry of the wrong kind"),
+        ("config.json", {"auto_map": {"AutoModel": None}}, "has an entry of the wrong kind"),
+        ("config.json", {"auto_map": {"AutoModel": "gone.Model"}}, "names gone.py, which is missing"),
+        ("model.safetensors.index.json", {"weight_map": []}, "has an entry of the wrong kind"),
+        ("model.safetensors.index.json", {"weight_map": {"w": "../a.bin"}}, "names .* not weights beside it"),
+    ],
+)
+def test_a_damaged_config_is_named(hub, folder, name, content, message):
+    write(folder, {name: content})
+    with pytest.raises((ValueError, FileNotFoundError), match=f"{name} {message}"):
+        push(folder, "me/tok")
+    assert hub.repos == {}
+
+
 def test_only_the_tokenizer_and_the_model_leave_a_training_folder(hub, folder):
     model = {
         "config.json": {"model_type": "gpt2", "auto_map": {"AutoModel": "modeling_x.X"}},
@@ -151,6 +175,21 @@ def test_a_leak_that_cannot_be_taken_out_stops_the_push(hub, folder):
     with pytest.raises(ValueError, match=f"{BUNDLE} holds the local path"):
         push(PickBestTokenizer([tiny.byte_level(), member]), "me/tok")
     assert hub.repos == {}
+
+
+@pytest.mark.parametrize("text", ["file://{}", "Made in\n{}\nby me", "{}/deleted", "{}/my data"])
+def test_a_path_is_found_however_it_is_written(hub, folder, text):
+    write(folder, {"config.json": {"model_type": "gpt2", "notes": [text.format(folder)]}})
+    with pytest.raises(ValueError, match=r"config\.json holds the local path"):
+        push(folder, "me/tok")
+    assert hub.repos == {}
+
+
+def test_what_only_looks_like_a_local_path_is_pushed(hub, folder):
+    text = "Run /usr/bin/env python /path/to/train.py, or see https://example.org/usr/lib and </s>/2."
+    write(folder, {"README.md": text})
+    push(folder, "me/tok")
+    assert hub.repos["me/tok"].files()["README.md"] == text.encode()
 
 
 def test_branches_and_pull_requests_leave_main_alone(hub, tok):
