@@ -40,6 +40,7 @@ def tokenize(
     from rich.progress import MofNCompleteColumn, Progress
 
     from ..corpus.bulk import tokenize_corpus
+    from ..report.tables import counted
 
     # No refresh thread: the workers are forked, and a thread could hold a lock at that moment.
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -67,7 +68,8 @@ def tokenize(
             shard_size=shard_size and shard_size * 1_000_000,
             force=force,
         )
-    lines = [f"{visible(output)}: {manifest['documents']:,} documents, {manifest['tokens']:,} tokens."]
+    counts = (counted(manifest[f"{noun}s"], noun) for noun in ("document", "token"))
+    lines = [f"{visible(output)}: {', '.join(counts)}."]
     if manifest["empty"]:
         lines.append(f"Records with no text, left out: {manifest['empty']:,}.")
     if manifest["skipped"]:

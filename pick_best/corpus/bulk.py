@@ -191,10 +191,12 @@ class TokenizeJob:
             )
         for path in [*self.work.glob("workers/*"), *self.work.glob("*/.*.partial")]:
             path.unlink(missing_ok=True)
-        if (self.work / "data").exists():  # Or else they were moved, and only the manifest is missing.
-            for rank in self.finished():
-                if not is_whole(self.work, self._counts(rank)):
-                    task_file(self.work, "completions", rank).unlink()
+        finished = self.finished()
+        # The shards are in view only if all were done, and the job ended before it wrote the manifest.
+        moved = len(finished) == len(plan["tasks"]) and not (self.work / "data").exists()
+        for rank in finished:
+            if not is_whole(self.output if moved else self.work, self._counts(rank)):
+                task_file(self.work, "completions", rank).unlink()
         return len(plan["tasks"])
 
     def _counts(self, rank: int) -> dict[str, Any]:

@@ -53,8 +53,8 @@ def claimed(output: Path) -> Iterator[None]:
     """Keep a second run out of `output`. The lock ends with the last process, however that ends."""
     import fcntl
 
-    if output.is_file():
-        raise FileExistsError(f"{output} is a file; name a folder to write to.")
+    if blocker := next((path for path in (output, *output.parents) if path.is_file()), None):
+        raise FileExistsError(f"{blocker} is a file; name a folder to write to.")
     new = not output.exists()
     output.mkdir(parents=True, exist_ok=True)
     handle = os.open(output, os.O_RDONLY)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from .parquet import open_parquet
-from .records import Part
+from .records import Damage, Part
 from .sources import HUB_PREFIX, find_sources, open_dataset, parse_dataset
 from .streams import STREAM_ERRORS, DamagedFile, format_of, is_compressed, lines_before, uncompressed_size
 
@@ -51,24 +51,49 @@ def split_file(path: str, count: int) -> list[Part]:
 
 def short_names(sources: list[str]) -> dict[str, str]:
     """Each file's path below the folder that all share, so that no home folder ends up in a dataset."""
-    folders = [os.path.dirname(source) for source in sources if not source.startswith(HUB_PREFIX)]
-    root = os.path.commonpath(folders) if folders else ""
+    paths = {source: path for source in sources if (path := local_path(source))}
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths.values()] or [""])
     return {
-        source: source if source.startswith(HUB_PREFIX) else os.path.relpath(source, root)
+        source: source.replace(paths[source], os.path.relpath(paths[source], root), 1)
+        if source in paths
+        else source
         for source in sources
     }
+
+
+def local_path(source: str) -> str | None:
+    """The file, or the folder that `hf:FOLDER` names. A dataset on the Hub has none."""
+    if not source.startswith(HUB_PREFIX):
+        return source
+    name = parse_dataset(source)[0]
+    return name if os.path.isdir(name) else None
+
+
+def renamed(damage: Damage, source: str, name: str) -> Damage:
+    """With the source's short name, also where the system's own message quotes its path."""
+    return Damage(damage.source.replace(source, name), damage.place, damage.cause.replace(source, name))
 
 
 def stamp(source: str) -> dict[str, Any]:
     """What changes when a source does, found without reading it."""
     if source.startswith(HUB_PREFIX):
-        name = parse_dataset(source)[0]
-        if os.path.isdir(name):
-            return {"files": [stamp(file) for file in find_sources([name])]}
-        from huggingface_hub import HfApi
-
-        return {"revision": HfApi().dataset_info(name).sha}
+        if folder := local_path(source):
+            return {"files": [stamp(file) for file in find_sources([folder])]}
+        return {"revision": _revision(source)}
     if not os.path.isfile(source):
         raise ValueError(f"{source} is not a file that can be read in parts and again; save it to one first.")
     status = os.stat(source)
     return {"bytes": status.st_size, "modified_ns": status.st_mtime_ns}
+
+
+def _revision(source: str) -> str | None:
+    from huggingface_hub import HfApi, errors
+
+    try:
+        return HfApi().dataset_info(parse_dataset(source)[0], timeout=60).sha
+    except (OSError, errors.HTTPError) as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"the Hub answered {status}" if status else str(error).partition("\n")[0].rstrip(".")
+        raise OSError(
+            f"Cannot open {source} ({cause:.200}); check its name, your access to it and the connection."
+        ) from error

@@ -17,6 +17,7 @@ from ..composite import as_composite
 from ..runtime.pick_best_sources import Source
 from .formats import read_part
 from .output import task_file, whole, write_json
+from .plan import renamed
 from .records import Columns, Damage, Part
 from .sources import HUB_PREFIX, Location
 from .streams import Bookmark
@@ -85,8 +86,7 @@ class ReadPlan(PipelineStep):
                             record.text, f"{prefix}:{record.number}" if record.id is None else record.id
                         )
                     elif self.skip_damaged:
-                        entry = record._replace(source=record.source.replace(part.source, name))
-                        print(json.dumps(entry._asdict()), file=skipped)
+                        print(json.dumps(renamed(record, part.source, name)._asdict()), file=skipped)
                     else:
                         raise ValueError(f"{record} To go on without it, pass --skip-damaged.")
 

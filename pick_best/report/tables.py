@@ -46,7 +46,7 @@ def _cost_table(corpus: CorpusCosts) -> Table:
         for index, cost in enumerate(corpus.costs)
     ]
     skipped = f", {corpus.skipped:,} damaged and skipped" if corpus.skipped else ""
-    size = f"{_counted(corpus.documents, 'document')}, {_counted(corpus.bytes, 'byte')}{skipped}"
+    size = f"{counted(corpus.documents, 'document')}, {counted(corpus.bytes, 'byte')}{skipped}"
     return Table(f"{corpus.name}: {size}", _COSTS, rows)
 
 
@@ -64,7 +64,13 @@ def member_table(corpus: CorpusCosts, cost: Cost) -> Table:
 
 def verdict(corpus: CorpusCosts) -> str:
     """Which tokenizer to use. A lossy one is short because it drops text, so it is named apart."""
-    first, best = corpus.costs[0], min(corpus.costs, key=lambda cost: (-cost.round_trips, cost.tokens))
+
+    def rank(cost: Cost) -> tuple[bool, float, int, int]:
+        # One lost line break spoils a round trip as surely as a page of unknown tokens does.
+        lossy = cost.round_trips < corpus.documents
+        return lossy, round(cost.unknown_share or 0, 2) * lossy, -cost.round_trips, cost.tokens
+
+    first, best = corpus.costs[0], min(corpus.costs, key=rank)
     gain = ""
     if best is not first and best.saving:
         gain = (
@@ -77,7 +83,10 @@ def verdict(corpus: CorpusCosts) -> str:
     shortest = min(corpus.costs, key=lambda cost: cost.tokens)
     if shortest.tokens < best.tokens:
         changed = percent(ratio(corpus.documents - shortest.round_trips, corpus.documents))
-        text += f" {shortest.tokenizer} needs fewer, but changes {changed} of the documents."
+        loss = f"changes {changed} of the documents"
+        if best.round_trips <= shortest.round_trips:
+            loss = f"{percent(shortest.unknown_share)} of its tokens are unknown"
+        text += f" {shortest.tokenizer} needs fewer, but {loss}."
     return text
 
 
@@ -99,5 +108,5 @@ def _decimal(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.2f}"
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -16,7 +16,7 @@ def test_tokenize_with_a_saved_composite(tmp_path, monkeypatch):
     ids = [*tok.encode("Hallo wereld"), tok.eos_token_id]
     assert pq.read_table("[red]out/data").to_pylist() == [{"id": "u1", "input_ids": ids}]
     assert result.stdout.splitlines() == [
-        f"[red]out: 1 documents, {len(ids)} tokens.",
+        f"[red]out: 1 document, {len(ids)} tokens.",
         "Records with no text, left out: 1.",
         "Damaged records or files, skipped: 1. [red]out/skipped.jsonl lists them.",
     ]

@@ -3,6 +3,7 @@ import json
 import multiprocessing
 import os
 import resource
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -108,9 +109,10 @@ def test_a_dataset_is_read_a_file_to_a_task(tok, tmp_path, out):
     (tmp_path / "set").mkdir()
     for index in range(2):
         pd.DataFrame({"text": TEXTS[index : index + 1]}).to_parquet(tmp_path / f"set/train-{index}.parquet")
-    assert len(tokenize_corpus(tok, f"hf:{tmp_path}/set", out)["shards"]) == 2
+    manifest = tokenize_corpus(tok, f"hf:{tmp_path}/set", out)
+    assert (len(manifest["shards"]), manifest["inputs"][0]["name"]) == (2, "hf:set")
     assert rows(out)["input_ids"] == tok(TEXTS[:2])["input_ids"]
-    assert len(set(rows(out)["id"])) == 2
+    assert rows(out)["id"] == ["hf:set:1:1", "hf:set:2:1"]
 
 
 def test_end_of_text(tok, corpus, out):
@@ -177,8 +179,11 @@ def test_it_refuses_to_resume_another_job(interrupted, tok, corpus, out):
     assert tokenize_corpus(tok, corpus, out, force=True)["documents"] == len(TEXTS)
 
 
-def test_a_shard_lost_before_resuming_is_written_again(interrupted, tok, corpus, out):
-    (out / ".unfinished/data/train-00001.parquet").unlink()
+@pytest.mark.parametrize(
+    ("remove", "lost"), [(os.remove, "data/train-00001.parquet"), (shutil.rmtree, "data")]
+)
+def test_shards_lost_before_resuming_are_written_again(interrupted, tok, corpus, out, remove, lost):
+    remove(out / ".unfinished" / lost)
     tokenize_corpus(tok, corpus, out, **SMALL)
     assert rows(out)["id"] == KEYS
 
@@ -209,6 +214,11 @@ def test_an_output_is_replaced_only_by_force_and_by_a_whole_one(tok, corpus, out
     assert before.items() <= files(out).items()
     tokenize_corpus(tok, corpus, out, force=True)
     assert os.listdir(out / "data") == ["train-00000.parquet"]
+
+
+def test_an_output_below_a_file_is_refused(tok, corpus):
+    with pytest.raises(FileExistsError, match=r"a\.jsonl is a file; name a folder"):
+        tokenize_corpus(tok, corpus, corpus / "out")
 
 
 def test_force_spares_the_users_own_data(tok, corpus, out):
