@@ -9,6 +9,7 @@ from typing import Any
 import regex
 
 from ..corpus.formats import read_part
+from ..corpus.plan import renamed, short_names
 from ..corpus.reader import Corpus, locations_of, read_texts
 from ..corpus.records import Columns, Damage, Part
 from ..corpus.sources import find_sources
@@ -88,13 +89,14 @@ class _Reader:
             self.texts = read_texts(corpus, column=column)
 
     def _skipping(self, sources: list[str], columns: Columns) -> Iterator[str]:
-        for record in chain.from_iterable(read_part(Part(source), columns) for source in sources):
-            if isinstance(record, Damage):
-                self.skipped += 1
-                if self.skipped <= _LISTED_DAMAGE:
-                    self.damage.append(str(record))
-            elif record.text:
-                yield record.text
+        for source, name in short_names(sources).items():
+            for record in read_part(Part(source), columns):
+                if isinstance(record, Damage):
+                    self.skipped += 1
+                    if self.skipped <= _LISTED_DAMAGE:
+                        self.damage.append(str(renamed(record, source, name)))
+                elif record.text:
+                    yield record.text
 
 
 def _named_tokenizers(tokenizers: Any) -> Mapping[str, Source]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..corpus.plan import short_names
 from ..corpus.sources import HUB_PREFIX
 from ..corpus.streams import format_of, is_compressed
 from ..runtime.pick_best_sources import is_composite
@@ -29,7 +30,7 @@ def corpus_names(locations: Sequence[str | os.PathLike[str]]) -> list[str]:
 
     def parts(name: str) -> tuple[str, ...]:
         if name.startswith(HUB_PREFIX):
-            return (name,)
+            return (short_names([name])[name],)
         path = Path(os.path.abspath(name))
         if format_of(name) and "*" not in path.name:
             path = (path.with_suffix("") if is_compressed(name) else path).with_suffix("")

@@ -103,8 +103,9 @@ class Comparison:
             corpora = [_corpus(corpus) for corpus in data["corpora"]]
             comparison = Comparison(corpora, _corpus(data["total"]), Overlap(**data["overlap"]))
             all_tables(comparison)  # Finds a value of the wrong type.
-        except (KeyError, IndexError, TypeError, ValueError) as error:
+        except (FileNotFoundError, KeyError, IndexError, TypeError, ValueError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            cause = "there is no such file" if isinstance(error, FileNotFoundError) else cause
             raise ValueError(
                 f"{os.fspath(path)} is not a comparison ({cause}); write one with `pick-best compare --json`."
             ) from error

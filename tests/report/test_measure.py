@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pick_best import PickBestTokenizer, compare
 from pick_best.report import measure
+from pick_best.report.naming import corpus_names
 from pick_best.report.results import Comparison
 from pick_best.report.tables import percent, verdict
 from tests import tiny
@@ -133,6 +134,18 @@ def test_a_lossy_tokenizer_is_not_recommended_for_being_short():
     )
 
 
+def test_among_lossy_tokenizers_unknown_tokens_outweigh_length():
+    result = compare({"en": tiny.wordpiece(), "hi": tiny.unigram("hi")}, iter(["दिन\nदिन"]))
+    english, hindi = result.total.costs
+    assert (english.round_trips, hindi.round_trips, hindi.unknown_share) == (0, 0, 0)
+    assert "closest: hi, " in verdict(result.total)
+    assert verdict(result.total).endswith("en needs fewer, but 100% of its tokens are unknown.")
+
+
+def test_a_dataset_in_a_folder_is_named_without_its_path(tmp_path):
+    assert corpus_names([f"hf:{tmp_path}::test", "hf:me/set"]) == [f"hf:{tmp_path.name}::test", "hf:me/set"]
+
+
 def test_only_none_and_all_are_rounded_to_none_and_all():
     shares = (0, 1e-5, 0.256, 1 - 1e-5, 1, -1.5, None)
     assert list(map(percent, shares)) == ["0%", "<0.1%", "25.6%", ">99.9%", "100%", "-150.0%", "n/a"]
@@ -158,9 +171,10 @@ def test_names_are_distinct_and_the_json_holds_no_path_and_no_text(tmp_path):
     assert Comparison.load(tmp_path / "out.json") == result
 
 
-@pytest.mark.parametrize("content", ["", "[]", "{}", '{"format": 2}', "<html>"])
+@pytest.mark.parametrize("content", ["", "[]", "{}", '{"format": 2}', "<html>", None])
 def test_loading_something_else_names_the_fix(tmp_path, content):
-    (tmp_path / "x.json").write_text(content)
+    if content is not None:
+        (tmp_path / "x.json").write_text(content)
     with pytest.raises(ValueError, match=r"x\.json is not a comparison .*compare --json"):
         Comparison.load(tmp_path / "x.json")
 
@@ -173,7 +187,8 @@ def test_damage_stops_the_job_or_is_counted(tmp_path):
     result = compare(tiny.byte_level(), path, skip_damaged=True)
     corpus = result.corpora[0]
     assert (corpus.documents, corpus.skipped, result.total.skipped, len(corpus.damage)) == (2, 101, 101, 100)
-    assert "a.jsonl, line 2" in corpus.damage[0]
+    assert corpus.damage[0].startswith("a.jsonl, line 2")
+    assert tmp_path.name not in result.to_json()
     assert "101 damaged and skipped" in result.to_html()
 
 
