@@ -3,6 +3,7 @@ import os
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("HF_HUB_DISABLE_XET", "1")
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 
 settings.register_profile(
     "seeded",

@@ -68,8 +68,7 @@ def _execute(settings: dict[str, Any], sender: Connection) -> None:
     os.setsid()
     gc.freeze()  # Collecting would walk, and so copy, every object that a forked worker inherits.
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    # Each core has a process, so threads would only compete.
-    os.environ.update(TOKENIZERS_PARALLELISM="false", RAYON_NUM_THREADS="1")
+    os.environ["RAYON_NUM_THREADS"] = "1"  # Each core has a process, so threads would only compete.
     # datatrove writes all that it prints to each task's log as well.
     sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     os.dup2(sys.stderr.fileno(), 2)
@@ -80,6 +79,7 @@ def _execute(settings: dict[str, Any], sender: Connection) -> None:
         setup_default_logger()
         if _START_METHOD == "fork":
             start_engines()
+        os.environ["TOKENIZERS_PARALLELISM"] = "false"
         LocalPipelineExecutor(**settings, start_method=_START_METHOD).run()
     except (ValueError, OSError, ImportError) as error:
         sender.send(error)

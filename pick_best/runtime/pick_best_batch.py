@@ -1,10 +1,13 @@
 """The texts of one call: their limits, and the blocks that they are picked in."""
 
+import os
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +17,8 @@ MAX_CHARACTERS = 100_000_000
 # Texts are picked in blocks of about this many characters. That bounds memory; smaller blocks are slower.
 _BLOCK = 3_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class Batch(NamedTuple):
@@ -53,13 +58,28 @@ def readable(texts: list[str]) -> Iterator[int]:
         raise
 
 
-def blocks(batch: Batch, size: int) -> Iterator[Batch]:
-    if size <= _BLOCK:
-        yield batch
-        return
-    units = batch.units
-    block = bounds_of(list(map(len, batch.texts)))[units[:-1]] // _BLOCK
+def blocks(batch: Batch, size: int) -> list[Batch]:
+    step = min(_BLOCK, size // 2 + 1) if size > _BLOCK // 3 and _may_use_threads() else _BLOCK
+    if size <= step:
+        return [batch]
+    units, parts = batch.units, []
+    block = bounds_of(list(map(len, batch.texts)))[units[:-1]] // step
     edges = [0, *(np.diff(block).nonzero()[0] + 1).tolist(), len(block)]
     for low, high in pairwise(edges):
         words = None if batch.words is None else units[low : high + 1] - units[low]
-        yield Batch(batch.texts[units[low] : units[high]], words)
+        parts.append(Batch(batch.texts[units[low] : units[high]], words))
+    return parts
+
+
+def side_by_side(work: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
+    """Two at a time, so that Python's part of one overlaps an engine's part of the other."""
+    if len(items) == 1 or not _may_use_threads():
+        return list(map(work, items))
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(work, items))
+
+
+def _may_use_threads() -> bool:
+    """Python starts no pool once the main thread has ended."""
+    is_wanted = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() not in ("false", "0")
+    return is_wanted and threading.main_thread().is_alive()

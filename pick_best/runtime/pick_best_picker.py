@@ -1,15 +1,11 @@
 """The rule from end to end: texts in, the composite's ids out."""
 
-import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from .pick_best_batch import Batch, blocks, readable
+from .pick_best_batch import Batch, blocks, readable, side_by_side
 from .pick_best_decoding import Decoder
 from .pick_best_distinct import MIN_CHARACTERS, once_per_word
 from .pick_best_edits import marking_losses, without_control_tokens
@@ -46,7 +42,7 @@ class Picker:
         self.pinned = pinned is not None or len(blueprints) == 1
         self.numbers = sorted({0, pinned or 0}) if self.pinned else list(range(len(blueprints)))
         """Which of the composite's members are at work."""
-        self.members = _side_by_side(partial(self._member, split_special=split_special), self.numbers)
+        self.members = side_by_side(partial(self._member, split_special=split_special), self.numbers)
 
         maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in self.numbers]
         self._to_composite, self._shifts = (
@@ -82,7 +78,7 @@ class Picker:
             if ids is not None:
                 return Ragged(np.asarray(ids, np.uint32), np.array([0, len(ids)]))
         with readable(texts) as size:
-            return Ragged.stack([self._encode_block(block, size) for block in blocks(batch, size)])
+            return Ragged.stack(side_by_side(partial(self._encode_block, size=size), blocks(batch, size)))
 
     def _encode_block(self, batch: Batch, size: int) -> Ragged:
         is_local = self.by_span or self.pinned
@@ -209,14 +205,6 @@ class Picker:
         primary = self.members[0]
         firsts = [row[0] for row in primary.read(["a", "e", "1", "的"]).tokens.lists() if row]
         return self.decoder.strips[0] or any(primary.first_byte[firsts] == ord(" "))
-
-
-def _side_by_side(start: Callable[[int], Member], numbers: list[int]) -> list[Member]:
-    """fastokens is slow to start, but lets other threads run meanwhile."""
-    if len(numbers) == 1 or not threading.main_thread().is_alive():  # By then, Python takes no new pool.
-        return list(map(start, numbers))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(start, numbers))
 
 
 def _by_segment(segments: Segments, readings: list[Reading], winners: Array) -> Picks:

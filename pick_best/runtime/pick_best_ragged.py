@@ -62,7 +62,7 @@ def bounds_of(lengths: Sequence[int] | Array, dtype: type = np.int64) -> Array:
     >>> bounds_of([2, 0, 3]).tolist()
     [0, 2, 2, 5]
     """
-    bounds = np.empty(len(lengths) + 1, dtype)
+    bounds: Array = np.empty(len(lengths) + 1, dtype)
     bounds[0], bounds[1:] = 0, lengths
     return bounds.cumsum(dtype=dtype, out=bounds)
 
