@@ -56,8 +56,9 @@ def prune(
 ) -> None:
     """Remove the tokens that a corpus needs least."""
     check_output(output, force)
-    from ..vocabulary.prune import prune
+    from ..vocabulary.prune import check_no_model, prune
 
+    check_no_model(output)
     pruned = prune(tokenizer, corpus, vocab_size=vocab_size, column=column)
     pruned.save_pretrained(output)
     before, after = pruned.summary.size_before, pruned.summary.size_after

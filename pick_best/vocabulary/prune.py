@@ -4,6 +4,8 @@ import copy
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -12,7 +14,7 @@ from transformers import PreTrainedTokenizerFast
 from ..composite import as_composite
 from ..corpus.reader import Corpus, read_texts
 from ..runtime.pick_best_blueprint import Blueprint, dumps
-from ..runtime.pick_best_pieces import Spec
+from ..runtime.pick_best_pieces import Spec, steps
 from ..runtime.pick_best_ragged import Array
 from ..runtime.pick_best_sources import Source, is_composite
 from . import spm
@@ -36,7 +38,7 @@ def prune(
     >>> len(tok)
     60000
     """
-    if not isinstance(vocab_size, int) or vocab_size < 1:
+    if not isinstance(vocab_size, Integral) or vocab_size < 1:
         raise ValueError(f"The vocabulary size must be a whole number above 0, not {vocab_size!r}.")
     texts, original = read_texts(corpus, column=column), load(tokenizer)
     work = _prune_members if is_composite(original) else _prune_ordinary
@@ -45,6 +47,15 @@ def prune(
         warnings.warn(f"Nothing was removed: the tokenizer has only {len(original):,} ids.", stacklevel=2)
     pruned.summary = Summary(len(original), len(pruned), notes=[note])
     return pruned
+
+
+def check_no_model(folder: Path) -> None:
+    """Beside old weights, a pruned tokenizer would load without complaint and give them the wrong ids."""
+    if any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin")):
+        raise ValueError(
+            f"{folder} holds a model, whose rows would not match the pruned ids; write the tokenizer to "
+            "another folder, and fit the model to it with `pick-best adapt`."
+        )
 
 
 def _prune_ordinary(
@@ -104,9 +115,24 @@ def _prune_members(
         composition.granularity,
         composition.fidelity,
         composition.added,
-        composition.processor.spec,
+        _moved_down(composition.processor.spec, space.starts[-1], len(original) - choice.size),
     )
     return pruned, _cost(usage.counts[1:], choice.kept, int(usage.counts[0].sum()))
+
+
+def _moved_down(template: Spec | None, first: int, removed: int) -> Spec | None:
+    """A template holds ids, and those of tokens added later, from `first` on, come after the members'."""
+
+    def moved(index: int) -> int:
+        return index - removed if index >= first else index
+
+    template = copy.deepcopy(template)
+    for step in steps(template):
+        for entry in step.get("special_tokens", {}).values():
+            entry["ids"] = list(map(moved, entry["ids"]))
+        for role in step.keys() & {"cls", "sep"}:
+            step[role][1] = moved(step[role][1])
+    return template
 
 
 def _whole_spec(member: Blueprint) -> Spec:

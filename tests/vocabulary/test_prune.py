@@ -1,10 +1,11 @@
 import re
 
+import numpy as np
 import pytest
 import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer, extend, prune, verify
@@ -205,3 +206,23 @@ def test_a_size_below_the_floor_is_refused_before_the_corpus_is_read():
 def test_refusals(tokenizer, corpus, size, message):
     with pytest.raises(ValueError, match=message):
         prune(tokenizer(), iter(corpus), vocab_size=size)
+
+
+@pytest.mark.parametrize("granularity", ["span", "text"])
+@pytest.mark.parametrize("template", ["flags", "cls and sep"])
+def test_a_template_follows_tokens_that_were_added_later(granularity, template, tmp_path):
+    whole = PickBestTokenizer([tiny.byte_level(), tiny.unigram("hi", "nl")], granularity=granularity)
+    whole.add_special_tokens({"bos_token": "<go>"})
+    if template == "flags":
+        whole.add_bos_token = whole.add_eos_token = True
+    else:
+        ends = ("<|end|>", whole.eos_token_id), ("<go>", whole.bos_token_id)
+        whole.backend_tokenizer.post_processor = processors.BertProcessing(*ends)
+    size = len(whole) - 50
+    pruned = prune(whole, iter([HI]), vocab_size=np.int64(size))
+    pruned.save_pretrained(tmp_path)
+    for result in (pruned, AutoTokenizer.from_pretrained(tmp_path)):
+        assert (
+            result.encode("") == [size - 1, whole.eos_token_id] == [result.bos_token_id, result.eos_token_id]
+        )
+    assert whole.encode("") == [size + 49, whole.eos_token_id]
