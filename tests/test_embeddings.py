@@ -7,7 +7,7 @@ import torch
 import transformers as tf
 
 from pick_best import PickBestTokenizer, adapt_model, extend, merge, prune
-from pick_best.embeddings.origins import Speller, Tokens
+from pick_best.embeddings.origins import Speller, Tokens, descends
 from tests import tiny
 
 EN, FR, NL, HI, ZH = tiny.TEXTS.values()
@@ -275,3 +275,46 @@ def test_without_torch_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match=r"pick_best\[torch\]"):
         importlib.reload(sys.modules["pick_best.embeddings"])
+
+
+@pytest.mark.parametrize("adapted_before", [False, True])
+def test_rows_added_by_hand_are_not_mistaken_for_padding(base, adapted_before, tmp_path):
+    model_for(base).save_pretrained(tmp_path)
+    base.save_pretrained(tmp_path)
+    model, own = tf.AutoModelForCausalLM.from_pretrained(tmp_path), copy.deepcopy(base)
+    if adapted_before:
+        model = adapt_model(model, base)
+    own.add_tokens(["<mine>"], special_tokens=True)
+    model.resize_token_embeddings(len(own), mean_resizing=False)
+    tokenizer = extend(own, iter([NL] * 3), new_tokens=10)
+    with pytest.raises(ValueError, match=r"was resized.*--base"):
+        adapt_model(model, tokenizer)
+    assert torch.equal(rows(adapt_model(model, tokenizer, base=own))[: len(own)], rows(model))
+
+
+def test_a_loaded_model_that_was_saved_padded_needs_no_base(base, grown, tmp_path):
+    model_for(base, padding=100).save_pretrained(tmp_path)
+    base.save_pretrained(tmp_path)
+    done = adapt_model(tf.AutoModelForCausalLM.from_pretrained(tmp_path), grown).adaptation
+    assert (done.rows_after, done.copied, done.spelled) == (len(base) + 100, len(base), 40)
+
+
+def test_a_modules_own_copy_of_an_id_follows_its_token(base, pruned):
+    text = {**SMALL, "model_type": "llama", "vocab_size": len(base), "pad_token_id": None}
+    config = tf.Idefics3Config(vision_config=SMALL, text_config=text, image_token_id=len(base) - 1)
+    adapted = adapt_model(tf.Idefics3ForConditionalGeneration(config), pruned, base=base)
+    assert adapted.model.image_token_id == adapted.config.image_token_id == len(pruned) - 1
+
+
+def test_a_tokenizer_that_was_pruned_and_then_grown_still_belongs():
+    gpt2 = tf.AutoTokenizer.from_pretrained("openai-community/gpt2")
+    regrown = merge(prune(gpt2, iter([EN, NL]), vocab_size=600), gpt2, new_tokens=2000)
+    assert descends(Tokens(regrown), Tokens(gpt2))
+
+
+def test_vocabularies_that_only_start_alike_do_not_belong():
+    cased, uncased = (
+        Tokens(tf.AutoTokenizer.from_pretrained(f"google-bert/bert-base-{kind}"))
+        for kind in ("cased", "uncased")
+    )
+    assert not descends(cased, uncased) and not descends(uncased, cased)

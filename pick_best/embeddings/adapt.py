@@ -113,15 +113,15 @@ def _adapt(
         config = checkpoint.load_config(name)
     elif isinstance(source, PreTrainedModel):
         name, config = source.name_or_path, None
-        if base is None and hasattr(source, "adaptation"):
-            base = source.adaptation.tokenizer
     else:
         raise TypeError(
             f"A {type(source).__name__} is not a transformers model; pass a Hub id, a folder or a "
             "PreTrainedModel. For a PEFT model, pass `model.merge_and_unload()`."
         )
     new = Tokens(load_tokenizer(tokenizer))
-    old = Tokens(_own_tokenizer(name, new.tokenizer) if base is None else load_tokenizer(base))
+    if base is None:
+        base = _own_tokenizer(name, new.tokenizer) if config is not None else _base_of(source, new.tokenizer)
+    old = Tokens(load_tokenizer(base))
     if not unrelated and not descends(new, old):
         raise ValueError(
             f"The tokenizer was not made from that of {name or 'the model'!r}, so they do not belong "
@@ -132,6 +132,19 @@ def _adapt(
     model, unused = (copy.deepcopy(source), set()) if config is None else checkpoint.load_model(name, config)
     fit(model, new, old, multiple or 1)
     return model, unused
+
+
+def _base_of(model: PreTrainedModel, new: PreTrainedTokenizerFast) -> PreTrainedTokenizerFast:
+    """Refuses a model that was resized in memory, whose added rows would pass for padding and be lost."""
+    name, rows = model.name_or_path, len(_embedding(model).weight)
+    if done := getattr(model, "adaptation", None):
+        base, before = done.tokenizer, done.rows_after
+    else:
+        base = _own_tokenizer(name, new)
+        before = checkpoint.saved_rows(name) if name and rows > len(base) else None
+    if before not in (None, rows) and rows > len(base):
+        raise ValueError(f"The model was resized from {before:,} embedding rows to {rows:,}; {_BASE_FIX}.")
+    return base
 
 
 def _own_tokenizer(name: str, new: PreTrainedTokenizerFast) -> PreTrainedTokenizerFast:

@@ -20,7 +20,11 @@ from ..vocabulary.spec import spec_of
 QUANTIZED_FIX = "adapt the model in full or half precision, and quantize the result"
 
 # Left beside a new model, any of these could be loaded in its place or with it.
-_MODEL_FILES = ("model*.safetensors*", "pytorch_model*.bin*", "generation_config.json")
+_MODEL_FILES = (
+    *("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
+    *("pytorch_model.bin", "pytorch_model-*-of-*.bin", "pytorch_model.bin.index.json"),
+    "generation_config.json",
+)
 
 
 def load_config(name: str) -> PretrainedConfig:
@@ -35,6 +39,12 @@ def load_config(name: str) -> PretrainedConfig:
     if getattr(config, "quantization_config", None):
         raise ValueError(f"{name!r} is quantized; {QUANTIZED_FIX}.")
     return config
+
+
+def saved_rows(name: str) -> int | None:
+    """The size of the vocabulary in the config that is saved under `name`, if that gives one."""
+    saved, _ = PretrainedConfig.get_config_dict(name)
+    return (saved.get("text_config") or saved).get("vocab_size")
 
 
 def load_model(name: str, config: PretrainedConfig) -> tuple[PreTrainedModel, set[str]]:

@@ -16,6 +16,8 @@ from ..vocabulary.spec import backend_of, space_marker, spec_of
 
 NONE = -1
 _ROLES = ("unk", "bos", "eos", "sep", "pad", "cls", "mask")
+# Vocabularies that were trained apart do not start with this many words or parts of words in one order.
+_WORDS_IN_ORDER = 100
 
 
 class Tokens:
@@ -79,7 +81,10 @@ def descends(new: Tokens, old: Tokens) -> bool:
     special = {was for was in shared if old.bytes[was] is None}
     if not special and any(old.bytes[was] is None for was in old.added):
         return False
-    return len(run) > max(len(shared) / 2, 1) and special <= set(run)
+    # Growing a pruned vocabulary brings many old tokens back out of order, so a long run is proof enough.
+    texts = ((old.bytes[was] or b"").decode(errors="ignore").strip() for was in run[1:])
+    words = sum(len(text) > 1 and text.isalpha() for text in texts)
+    return (len(run) > max(len(shared) / 2, 1) or words >= _WORDS_IN_ORDER) and special <= set(run)
 
 
 def trace(new: Tokens, old: Tokens, rows: int) -> Origins:

@@ -87,6 +87,9 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], rows: int) -> None:
             else:
                 continue
             setattr(config, key, new)
+    for module in model.modules():  # Some keep their own copy of an id, such as the image token's.
+        for key in [key for key in vars(module) if key.endswith(_ID_SUFFIXES)]:
+            setattr(module, key, follow(getattr(module, key)))
     _move_padding(model, follow, rows)
 
 

@@ -56,6 +56,14 @@ def test_prune_then_adapt(source):
         run("prune", "model", "nl.txt", "--vocab-size", 300, "-o", "small")
 
 
+def test_a_pruned_tokenizer_never_replaces_a_models_own(source):
+    (source.parent / "nl.txt").write_text(NL, encoding="utf-8")
+    before = contents(source)
+    with pytest.raises(ValueError, match="holds a model"):
+        run("prune", "model", "nl.txt", "--vocab-size", 300, "-o", "model", "--force")
+    assert contents(source) == before
+
+
 def test_weights_that_only_another_class_loads_are_carried(source):
     base = tf.AutoTokenizer.from_pretrained("model")
     whole = tf.BertForPreTraining(tf.BertConfig(vocab_size=len(base), **SMALL))
@@ -70,8 +78,10 @@ def test_weights_that_only_another_class_loads_are_carried(source):
 
 def test_force_leaves_no_stale_weights_and_spares_the_source(source):
     tf.AutoModelForCausalLM.from_pretrained("model").save_pretrained("out", max_shard_size="10KB")
+    (source.parent / "out" / "model_backup.safetensors").write_bytes(b"mine")
     run("adapt", "model", "grown", "-o", "out", "--force")
-    assert [path.name for path in (source.parent / "out").glob("model*")] == ["model.safetensors"]
+    left = {path.name for path in (source.parent / "out").glob("model*")}
+    assert left == {"model.safetensors", "model_backup.safetensors"}
     with pytest.raises(ValueError, match="never changed"):
         run("adapt", "model", "grown", "-o", source, "--force")
 
