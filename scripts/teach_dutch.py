@@ -24,7 +24,9 @@ parser.add_argument("corpus", nargs="+", help="Dutch text, in any format that pi
 parser.add_argument("-o", "--output", type=Path, required=True, help="A new folder for the model.")
 parser.add_argument("--steps", type=int, default=40, help=f"Training steps, each of 2 x {LENGTH} tokens.")
 arguments = parser.parse_args()
-if arguments.output.exists():
+if arguments.steps < 1:
+    parser.error("--steps must be at least 1.")
+if arguments.output.is_file() or any(arguments.output.glob("*")):
     parser.error(f"{arguments.output} already exists; choose another name.")
 set_seed(0)
 start = time.perf_counter()
@@ -35,12 +37,9 @@ def say(line):
 
 
 def examples(texts):
-    ids = [
-        i
-        for row in tokenizer(texts, verbose=False).input_ids
-        for i in (tokenizer.eos_token_id, *row[:LENGTH])
-    ]
-    blocks = [ids[at : at + LENGTH] for at in range(0, len(ids) - LENGTH + 1, LENGTH)]
+    """The texts end to end, in blocks of one length. If they do not fill a block, one shorter block."""
+    ids = [i for row in tokenizer(texts, verbose=False).input_ids for i in (tokenizer.eos_token_id, *row)]
+    blocks = [ids[at : at + LENGTH] for at in range(0, len(ids) - LENGTH + 1, LENGTH)] or [ids]
     return [{"input_ids": block, "labels": block} for block in blocks]
 
 
@@ -89,7 +88,7 @@ trainer = Trainer(
     model,
     settings,
     data_collator=default_data_collator,
-    train_dataset=examples(texts[: 8 * arguments.steps]),
+    train_dataset=examples(texts),
     eval_dataset=examples(held),
     processing_class=tokenizer,
 )
