@@ -10,11 +10,9 @@ import time
 from contextlib import suppress
 
 from harness import documents, seconds
-from speed import latin
+from speed import HEADLINE, latin
 
 from pick_best import PickBestTokenizer
-
-HEADLINE = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM2-135M"]
 
 
 def peak_mb():
@@ -58,11 +56,11 @@ def gigabyte():
 def limits():
     members = latin().members()
     tok = PickBestTokenizer(members, granularity="span")
-    prose = (" ".join(documents("corpus", "en")) * 11)[: 10**8]
+    prose = (" ".join(documents("corpus", "en")) * 6)[:50_000_000]
     resource.setrlimit(resource.RLIMIT_DATA, (8 << 30, 8 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (300, 300))
     attempts = {
-        "100,000,000 characters": lambda: tok.encode_flat([prose]),
+        "50,000,000 characters": lambda: tok.encode_flat([prose]),
         "One character more": lambda: tok.encode_flat([prose + "."]),
         "129 members": lambda: PickBestTokenizer(members[:1] * 129),
     }

@@ -4,8 +4,7 @@ python benchmarks/savings.py
 """
 
 from harness import documents
-from load import HEADLINE
-from speed import TWELVE
+from speed import HEADLINE, TWELVE
 
 from pick_best import PickBestTokenizer
 

@@ -1,6 +1,6 @@
 """Time a composite beside its peers, through each interface.
 
-    python benchmarks/speed.py [--suite latin|world] [--rounds 5] [ROW...]
+    python benchmarks/speed.py [--suite latin|world] [--rounds 7] [ROW...]
 
 Members are trained on the even documents of each corpus and timed on the odd ones. Each row runs in a
 process of its own, in which each side sees each batch once, after one batch to warm up.
@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import fastokens
+import vocabulary
 from harness import data, documents, speedup
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, logging
 
@@ -25,6 +26,7 @@ from pick_best import PickBestTokenizer
 from pick_best.runtime import pick_best_fast
 
 TWELVE = ["en", "fr", "de", "nl", "hi", "ru", "zh", "ar", "ja", "th", "ta", "bn"]
+HEADLINE = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM2-135M"]
 CACHE = Path(tempfile.gettempdir(), "pick_best-benchmark-members")
 
 
@@ -62,11 +64,11 @@ class Suite:
         return [texts[start : start + size] for start in range(0, size * (self.rounds + 1), size)]
 
 
-def latin(rounds=5):
+def latin(rounds=7):
     return Suite("latin", "answerdotai/ModernBERT-base", TWELVE[:4], rounds)
 
 
-def world(rounds=5):
+def world(rounds=7):
     return Suite("world", str(data("tokenizers", "qwen2.5")), ["en", "hi", "ar", "zh"], rounds)
 
 
@@ -138,6 +140,11 @@ def mixed(suite, granularity):
     )
 
 
+def headline(suite, granularity):
+    tok = PickBestTokenizer(HEADLINE, granularity=granularity)
+    return tok, AutoTokenizer.from_pretrained(HEADLINE[0]), suite.batches(400)
+
+
 def without_fastokens(suite, granularity):
     pick_best_fast.fastokens = None
     return against_tokenizers(suite, granularity, suite.members())
@@ -176,6 +183,7 @@ ROWS = {
     "flat": {"text": flat},
     "flat-12": {"text": partial(flat, languages=TWELVE)},
     "mixed-families": both(mixed),
+    "with-xlm-r": {"span": partial(headline, granularity="span")},
     "no-fastokens": both(without_fastokens),
     "load": both(loading, False),
     "load-and-encode": both(loading, True),
@@ -190,15 +198,18 @@ def measure(suite, row, granularity):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "extend"]))
     parser.add_argument("--suite", choices=["latin", "world"], default="latin")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     logging.set_verbosity_error()
     warnings.filterwarnings("ignore", "Member . .* will seldom qualify")
     suite = (latin if options.suite == "latin" else world)(options.rounds)
     print(f"{'Row':<18}{'Granularity':<13}{'Speed-up':>9}{'Peak MB':>9}")
-    for row in options.rows or ROWS:
+    for row in options.rows or [*ROWS, "extend"]:
+        if row == "extend":
+            vocabulary.speed_6mb(), vocabulary.speed_60mb()
+            continue
         for granularity in ROWS[row]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
                 ratio, peak = pool.submit(measure, suite, row, granularity).result()

@@ -13,7 +13,7 @@ import numpy as np
 
 from .pick_best_ragged import Array, bounds_of
 
-MAX_CHARACTERS = 100_000_000
+MAX_CHARACTERS = 50_000_000
 # Texts are picked in blocks of about this many characters. That bounds memory; smaller blocks are slower.
 _BLOCK = 3_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -299,7 +299,7 @@ def test_a_lone_surrogate_is_named(team):
 
 
 def test_a_text_past_the_limit_is_refused(tok):
-    with pytest.raises(ValueError, match="the limit is 100,000,000"):
+    with pytest.raises(ValueError, match="the limit is 50,000,000"):
         tok("a" * (pick_best_batch.MAX_CHARACTERS + 1))
 
 
