@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("HF_HUB_DISABLE_XET", "1")
@@ -14,3 +15,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_modules_cache(tmp_path_factory):
+    """Keep loaded folders' code out of the user's cache. A process can have only one such cache."""
+    from transformers import dynamic_module_utils
+
+    folder = str(tmp_path_factory.getbasetemp() / "modules")
+    os.environ["HF_MODULES_CACHE"] = dynamic_module_utils.HF_MODULES_CACHE = folder

@@ -27,6 +27,15 @@ def check_output(path: Path, force: bool) -> None:
         )
 
 
+def check_no_model(folder: Path) -> None:
+    """Beside old weights, a renumbered tokenizer would load without complaint and give them the wrong ids."""
+    if any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin")):
+        raise ValueError(
+            f"{folder} holds a model, whose rows would not match the new ids; write the tokenizer to "
+            "another folder, and fit the model to it with `pick-best adapt`."
+        )
+
+
 def visible(text: object) -> str:
     r"""Spell out the characters that would steer a terminal, such as escapes and direction overrides.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .console import Force, Output, check_output, out, visible
+from .console import Force, Output, check_no_model, check_output, out, visible
 from .corpus_options import Column, Corpora
 
 app = typer.Typer()
@@ -56,7 +56,7 @@ def prune(
 ) -> None:
     """Remove the tokens that a corpus needs least."""
     check_output(output, force)
-    from ..vocabulary.prune import check_no_model, prune
+    from ..vocabulary.prune import prune
 
     check_no_model(output)
     pruned = prune(tokenizer, corpus, vocab_size=vocab_size, column=column)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .console import Force, Output, check_output, out, table, visible
+from .console import Force, Output, check_no_model, check_output, out, table, visible
 from .corpus_options import Column, Corpora
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ def train(
 ) -> None:
     """Train a new tokenizer in a template's style."""
     check_output(output, force)
+    check_no_model(output)
     from ..vocabulary.train import train
 
     tokenizer = train(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from .pick_best_member import Member, Reading
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 
 _SPACE = ord(" ")
+_RUN = re.compile(b"\1+")
 
 
 class Page:
@@ -27,10 +29,15 @@ class Page:
         return Ragged(data, np.append((data & 0xC0 != 0x80).nonzero()[0], len(data)))
 
     @cached_property
-    def clusters(self) -> list[tuple[int, int]]:
-        """Each character that has combining characters after it, with those."""
-        combining = _combining().take(self.codes, mode="clip").view(np.uint8).tobytes()
-        return [(max(found.start() - 1, 0), found.end()) for found in re.finditer(b"\1+", combining)]
+    def _is_combining(self) -> bytes:
+        return _combining().take(self.codes, mode="clip").view(np.uint8).tobytes()
+
+    def clusters(self, segments: list[int]) -> Iterator[tuple[int, int]]:
+        """In those segments, each character that has combining characters after it, with those."""
+        starts = self.starts.tolist()
+        for segment in segments:
+            for found in _RUN.finditer(self._is_combining, starts[segment], starts[segment + 1]):
+                yield max(found.start() - 1, starts[segment]), found.end()
 
     def spelling(self, starts: Array, ends: Array) -> "Spelling":
         ends = ends - (self.starts[self.starts.searchsorted(ends)] == ends)
@@ -88,24 +95,25 @@ def place(page: Page, member: Member, reading: Reading, is_primary: bool) -> Pla
     lost = member.unknown.take(ids) * (ends - starts)
     if reading.unproved:
         if member.spec["normalizer"] is not None:
-            starts, ends = _around_fused_clusters(page, member, starts, ends)
+            starts, ends = _around_fused_clusters(page, member, reading.unproved, starts, ends)
         starts, ends = _over_gaps(page, member, ids, (starts, ends, origin), is_primary)
     return Placed(member, ids, starts, np.maximum(ends, starts + 1), lost)
 
 
-def _around_fused_clusters(page: Page, member: Member, starts: Array, ends: Array) -> tuple[Array, Array]:
+def _around_fused_clusters(
+    page: Page, member: Member, segments: list[int], starts: Array, ends: Array
+) -> tuple[Array, Array]:
     """Where a normalizer composes or reorders marks, offsets do not say which token holds which mark."""
 
     @lru_cache(None)
     def fuses(cluster: str) -> bool:
         return member.normalize(cluster) != "".join(map(member.normalize, cluster))
 
-    fused = [(start, end) for start, end in page.clusters if fuses(page.text[start:end].lstrip("\0"))]
+    fused = [(start, end) for start, end in page.clusters(segments) if fuses(page.text[start:end])]
     if not fused:
         return starts, ends
     floor, ceiling = np.arange(len(page.text) + 1), np.arange(len(page.text) + 1)
     for start, end in fused:
-        start += page.text[start] == "\0"
         floor[start:end], ceiling[start + 1 : end] = start, end
     return floor[starts], ceiling[ends]
 

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
-from pathlib import Path
 
 import numpy as np
 import orjson
@@ -47,15 +46,6 @@ def prune(
         warnings.warn(f"Nothing was removed: the tokenizer has only {len(original):,} ids.", stacklevel=2)
     pruned.summary = Summary(len(original), len(pruned), notes=[note])
     return pruned
-
-
-def check_no_model(folder: Path) -> None:
-    """Beside old weights, a pruned tokenizer would load without complaint and give them the wrong ids."""
-    if any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin")):
-        raise ValueError(
-            f"{folder} holds a model, whose rows would not match the pruned ids; write the tokenizer to "
-            "another folder, and fit the model to it with `pick-best adapt`."
-        )
 
 
 def _prune_ordinary(

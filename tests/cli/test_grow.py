@@ -65,6 +65,12 @@ def test_merge_and_train():
     assert len(AutoTokenizer.from_pretrained("trained")) == 300
 
 
+def test_train_does_not_renumber_a_models_tokenizer(tmp_path):
+    (tmp_path / "base" / "model.safetensors").touch()
+    with pytest.raises(ValueError, match="holds a model"):
+        run("train base hi.txt --vocab-size 300 -o base --force")
+
+
 def test_overlap(tmp_path):
     output = run("overlap base donor -o out")
     info = json.loads((tmp_path / "out" / "vocab_info.json").read_text())
