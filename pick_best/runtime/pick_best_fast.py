@@ -143,6 +143,9 @@ class FastEngine:
             return None
         doubtful = np.zeros(size, bool)
         doubtful[_doubtful_ids(spec, how, split_special)] = True
+        # Another member's control token may be an ordinary piece too. It is then emitted, and has no bytes.
+        matched = {token["id"] for token in added}
+        doubtful[[t["id"] for t in blueprint.spec["added_tokens"] if t["id"] not in matched]] = True
         return FastEngine(blueprint, spec, how, doubtful)
 
     @cached_property

@@ -140,6 +140,17 @@ def test_a_pattern_that_regex_engines_read_differently_stays_with_tokenizers(pat
     assert PickBestTokenizer([stock]).encode(text) == stock.encode(text)
 
 
+@pytest.mark.parametrize("granularity", ["text", "span"])
+@pytest.mark.parametrize("piece", ["!", "Ġle"])
+def test_a_members_control_token_that_is_an_ordinary_piece_loses_no_text(granularity, piece):
+    members = [member("bytes"), tiny.byte_level("fr", "zh")]
+    members[1].add_special_tokens({"pad_token": piece})
+    tok, naive = PickBestTokenizer(members, granularity=granularity), Naive(members, granularity)
+    batch = ["Hello!", "Bonjour tout le monde!"]
+    assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == list(map(naive.encode, batch))
+    assert tok.batch_decode(tok(batch)["input_ids"], skip_special_tokens=True) == batch
+
+
 def test_an_added_token_that_overlaps_a_special_one_loses_to_it():
     stock = PreTrainedTokenizerFast(
         tokenizer_object=Tokenizer.from_str(member("bytes").backend_tokenizer.to_str())
