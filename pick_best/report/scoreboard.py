@@ -12,7 +12,7 @@ from ..runtime.pick_best_ids import NO_ID
 from ..runtime.pick_best_member import Reading
 from ..runtime.pick_best_picker import Picker
 from ..runtime.pick_best_ragged import Array, Ragged
-from ..runtime.pick_best_segments import Segments
+from ..runtime.pick_best_segments import Segments, has_text
 from ..runtime.pick_best_spans import contest, exact_spans
 
 
@@ -85,7 +85,7 @@ def _by_span(picker: Picker, segments: Segments, readings: list[Reading]) -> Cal
         else:
             spans = exact_spans(members, own, picker.sizes_between_cuts)
             qualified = np.ones((len(kept), len(spans.winners)), bool)
-        is_pick = _has_text(segments.texts).repeat(np.diff(spans.bounds))
+        is_pick = has_text(segments.texts).repeat(np.diff(spans.bounds))
         barred = (~qualified & is_pick).sum(axis=1)
         return _Round(
             spans.firsts, spans.winners, spans.bounds[segments.bounds], spans.winners[is_pick], barred
@@ -98,7 +98,7 @@ def _by_text(
     picker: Picker, batch: Batch, segments: Segments, readings: list[Reading]
 ) -> Callable[[list[int]], _Round]:
     whole = picker.tally(batch, segments, readings)
-    decode, is_pick = cache(whole.decode), _has_text(batch.texts)
+    decode, is_pick = cache(whole.decode), has_text(batch.texts)
     barred = (~replace(whole, decode=decode).qualified() & is_pick).sum(axis=1)
 
     def play(kept: list[int]) -> _Round:
@@ -110,11 +110,7 @@ def _by_text(
             decode=lambda member, text: decode(kept[member], text),
         ).winners()
         firsts = np.array([readings[i].tokens.bounds for i in kept])
-        readers = winners.repeat(np.diff(segments.bounds)) * _has_text(segments.texts)
+        readers = winners.repeat(np.diff(segments.bounds)) * has_text(segments.texts)
         return _Round(firsts, readers, segments.bounds, winners[is_pick], barred[kept])
 
     return play
-
-
-def _has_text(texts: list[str]) -> Array:
-    return np.array([bool(text) for text in texts], bool)

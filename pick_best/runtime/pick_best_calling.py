@@ -107,5 +107,4 @@ class Calling(PreTrainedTokenizerFast):
         ]
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        width = 1 + pair
-        return len(self._composition.processor.templates[width, True]) - width
+        return self._composition.processor.templates[1 + pair, True].special_count

@@ -38,6 +38,10 @@ class Template(NamedTuple):
             slots[:first], slots[first + 1 : last], slots[last + 1 :], [slots[at] for at in places]
         )
 
+    @property
+    def special_count(self) -> int:
+        return len(self.before) + len(self.between) + len(self.after)
+
 
 class Processor:
     """The primary's post-processor."""
@@ -55,22 +59,19 @@ class Processor:
         return tokenizer
 
     @cached_property
-    def templates(self) -> dict[tuple[int, bool], list[Slot]]:
+    def templates(self) -> dict[tuple[int, bool], Template]:
         """By the number of sequences and whether special tokens are added."""
         halves = [encoding_of([mark], ["x"], [0], [(0, 1)], half) for half, mark in enumerate(_MARKS)]
         templates = {}
         for width in (1, 2):
             for special in (False, True):
                 laid = self.start().post_process(*halves[:width], add_special_tokens=special)
-                templates[width, special] = [
+                slots = [
                     Slot(_MARKS.index(token) if token in _MARKS else None, token, type_id)
                     for token, type_id in zip(laid.ids, laid.type_ids, strict=True)
                 ]
+                templates[width, special] = Template.of(slots)
         return templates
-
-    @cached_property
-    def parts(self) -> dict[tuple[int, bool], Template]:
-        return {key: Template.of(slots) for key, slots in self.templates.items()}
 
 
 class Padding(NamedTuple):

@@ -15,7 +15,7 @@ from .pick_best_nfc import Nfc
 from .pick_best_pieces import unknown_id
 from .pick_best_race import Outcome, Race, pays
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
-from .pick_best_segments import Segments, cut_out, uncut, with_dummy_prefix
+from .pick_best_segments import Segments, cut_out, has_text, uncut, with_dummy_prefix
 from .pick_best_short import MAX_SHORT, Short
 from .pick_best_spans import Contest, Spans, contest, exact_spans
 from .pick_best_wholes import Tally, break_ties
@@ -181,11 +181,8 @@ class Picker:
         return [segments.primary, *(member.read(segments.texts, known_nfc) for member in self.members[1:])]
 
     def tally(self, batch: Batch, segments: Segments, readings: list[Reading]) -> Tally:
-        rules = (self.fidelity, batch.words is not None, self.decoder.verbatim)
         decode = partial(self._decode_as, segments, readings)
-        return Tally(
-            batch.texts, batch.units, segments, self.members, readings, *rules, decode, batch.text_of
-        )
+        return Tally(batch, segments, self.members, readings, self.fidelity, self.decoder.verbatim, decode)
 
     def _decode_as(self, segments: Segments, readings: list[Reading], member: int, text: int) -> str:
         ids: list[int] = []
@@ -209,7 +206,7 @@ class Picker:
 
 def _by_segment(segments: Segments, readings: list[Reading], winners: Array) -> Picks:
     if segments.has_cuts:
-        winners = winners * np.array([bool(text) for text in segments.texts])
+        winners = winners * has_text(segments.texts)
     return Picks(segments, readings, _gather(_firsts([reading.tokens for reading in readings]), winners))
 
 

@@ -11,7 +11,7 @@ from tokenizers import Encoding
 from transformers import BatchEncoding
 
 from .pick_best_batch import Batch
-from .pick_best_layout import Padding, Processor, Slot, encoding_of, kept_lengths
+from .pick_best_layout import Padding, Processor, Slot, Template, encoding_of, kept_lengths
 from .pick_best_picker import Picker
 from .pick_best_ragged import bounds_of
 from .pick_best_trace import Trace
@@ -95,11 +95,7 @@ class Rows(Sequence[Encoding]):
             return [slice(start, end) for start, end in pairwise(edges)]
         kept = []
         for first, width in zip(accumulate(self.widths, initial=0), self.widths, strict=False):
-            room = (
-                truncation["max_length"]
-                - len(self._processor.templates[width, self._options.add_special_tokens])
-                + width
-            )
+            room = truncation["max_length"] - self._template(width).special_count
             stretches = list(pairwise(edges[first : first + width + 1]))
             lengths = kept_lengths([end - start for start, end in stretches], room, truncation["strategy"])
             if lengths is None or room < 2 or truncation["stride"]:
@@ -112,6 +108,9 @@ class Rows(Sequence[Encoding]):
                 )
         return kept
 
+    def _template(self, width: int) -> Template:
+        return self._processor.templates[width, self._options.add_special_tokens]
+
     def _column(self, name: str) -> list[list[Any]]:
         kept = self._kept or []
         if name == "input_ids":
@@ -120,11 +119,7 @@ class Rows(Sequence[Encoding]):
         if name == "special_tokens_mask":
             return self._lay([[0] * (stretch.stop - stretch.start) for stretch in kept], lambda _: 1)
         if name == "token_type_ids":
-            parts = self._processor.parts
-            types = {
-                w: [s.type_id for s in sorted(parts[w, self._options.add_special_tokens].sequences)]
-                for w in (1, 2)
-            }
+            types = {w: [slot.type_id for slot in sorted(self._template(w).sequences)] for w in (1, 2)}
             each = zip(chain.from_iterable(map(types.__getitem__, self.widths)), kept, strict=True)
             return self._lay(
                 [[kind] * (stretch.stop - stretch.start) for kind, stretch in each], attrgetter("type_id")
@@ -137,7 +132,7 @@ class Rows(Sequence[Encoding]):
         """Put each row's sequences into its template. The lists grow in place, since copying them is slow."""
         rows, remaining = [], iter(sequences)
         for width, run in groupby(self.widths):
-            template = self._processor.parts[width, self._options.add_special_tokens]
+            template = self._template(width)
             before, between, after = (list(map(special, slots)) for slots in template[:3])
             for _ in run:
                 row = next(remaining)

@@ -28,6 +28,10 @@ class Segments(NamedTuple):
         return len(self.texts) > len(self.bounds) - 1
 
 
+def has_text(texts: list[str]) -> Array:
+    return np.array([bool(text) for text in texts], bool)
+
+
 def uncut(texts: list[str], whole: Reading) -> Segments:
     return Segments(texts, whole, np.arange(len(texts) + 1), np.zeros(len(texts), np.int64))
 

@@ -165,8 +165,7 @@ class PickBestTokenizer(Calling, Naming):
 
     def _ends(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
         template = self._composition.processor.templates[1, add_special_tokens]
-        ids, middle = [slot.id for slot in template], [slot.sequence for slot in template].index(0)
-        return ids[:middle], ids[middle + 1 :]
+        return [slot.id for slot in template.before], [slot.id for slot in template.after]
 
     @property
     def add_bos_token(self) -> bool:

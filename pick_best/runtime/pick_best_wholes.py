@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .pick_best_batch import Batch
 from .pick_best_member import Member, Reading
 from .pick_best_ragged import Array, Ragged
-from .pick_best_segments import Segments
+from .pick_best_segments import Segments, has_text
 from .pick_best_spans import rank
 
 
@@ -16,39 +17,35 @@ from .pick_best_spans import rank
 class Tally:
     """What is known of each member (rows) on each unit (columns). Faithfulness is found out on demand."""
 
-    texts: list[str]
-    units: Array
-    """Unit `u` is made of the texts from `units[u]` up to `units[u + 1]`."""
+    batch: Batch
     segments: Segments
     members: list[Member]
     readings: list[Reading]
     fidelity: str
-    words: bool
     verbatim: list[bool]
     decode: Callable[[int, int], str]
     """What a text decodes to when a member encodes it."""
-    text_of: Callable[[int], str]
-    """A unit's text, for breaking ties."""
 
     def __post_init__(self) -> None:
+        self.units, self.words = self.batch.units, self.batch.words is not None
         self.bounds = self.segments.bounds[self.units]
         edges = np.array([reading.tokens.bounds for reading in self.readings]).take(self.bounds, axis=1)
         self.counts = edges[:, 1:] - edges[:, :-1]
         if self.segments.has_cuts:
-            cut_out = np.array([not text for text in self.segments.texts])
+            cut_out = ~has_text(self.segments.texts)
             self.counts[1:] += Ragged(self.readings[0].tokens.lengths * cut_out, self.bounds).sums()
 
     def winners(self) -> Array:
         counts = self.counts
         if self.fidelity == "any" or (all(self.verbatim) and not any(r.unproved for r in self.readings)):
-            return break_ties(counts, self.text_of)
+            return break_ties(counts, self.batch.text_of)
         lost = self.lost()
         qualified, unjudged = lost == 0, self._unjudged(lost)
         while True:
             scores = rank(counts, qualified, lost)
             leading = unjudged & (scores == scores.min(axis=0))
             if not leading.any():
-                return break_ties(scores, self.text_of)
+                return break_ties(scores, self.batch.text_of)
             self._judge(leading, qualified, lost)
             unjudged &= ~leading
 
@@ -66,7 +63,7 @@ class Tally:
         for row, member, reading in zip(lost, self.members, self.readings, strict=True):
             tokens = reading.tokens
             if reading.unproved and (unknown := member.unknown.take(tokens.values)).any():
-                unknown &= np.array([bool(text) for text in self.segments.texts]).repeat(tokens.lengths)
+                unknown &= has_text(self.segments.texts).repeat(tokens.lengths)
                 sizes = np.maximum(np.diff(reading.offsets())[:, 0], 1)
                 row[:] = Ragged(unknown * sizes, tokens.bounds[self.bounds]).sums()
         return lost
@@ -91,7 +88,7 @@ class Tally:
             )
 
     def _is_faithful(self, member: int, text: int, primary_qualifies: bool) -> bool:
-        decoded, original = self._decoded(member, text), self.texts[text]
+        decoded, original = self._decoded(member, text), self.batch.texts[text]
         if decoded == (original.removeprefix(" ") if self.words else original):
             return True
         return primary_qualifies and decoded == self._decoded(0, text)
