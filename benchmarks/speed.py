@@ -23,7 +23,7 @@ from harness import data, documents, speedup
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, logging
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime import pick_best_fast
+from pick_best.runtime import pick_best_engines
 
 TWELVE = ["en", "fr", "de", "nl", "hi", "ru", "zh", "ar", "ja", "th", "ta", "bn"]
 HEADLINE = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM2-135M"]
@@ -146,7 +146,7 @@ def headline(suite, granularity):
 
 
 def without_fastokens(suite, granularity):
-    pick_best_fast.fastokens = None
+    pick_best_engines.fastokens = None
     return against_tokenizers(suite, granularity, suite.members())
 
 

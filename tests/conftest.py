@@ -18,6 +18,14 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _fastokens_from_the_start():
+    """The tests' texts are so short that a composite would seldom start its main engine."""
+    from pick_best.runtime import pick_best_rule
+
+    pick_best_rule.WORK_BEFORE_FASTOKENS = 0
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _own_modules_cache(tmp_path_factory):
     """Keep loaded folders' code out of the user's cache. A process can have only one such cache."""
     from transformers import dynamic_module_utils

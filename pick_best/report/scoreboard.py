@@ -45,7 +45,7 @@ def score(picker: Picker, texts: list[str]) -> Scoreboard:
     """For two members or more. Each reads the texts once, and the picks are then made again without each."""
     batch, everyone = Batch(texts), list(range(len(picker.members)))
     with readable(texts):
-        segments, readings = picker.read(batch, False)
+        segments, readings = picker.read(batch)
     play = (
         _by_span(picker, segments, readings)
         if picker.by_span

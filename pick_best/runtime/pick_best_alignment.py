@@ -1,14 +1,14 @@
 """Find where members' token boundaries meet, and whose tokens spell the spans in between."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .pick_best_member import Member, Reading
+from .pick_best_nfc import combining
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 
 _SPACE = ord(" ")
@@ -30,7 +30,7 @@ class Page:
 
     @cached_property
     def _is_combining(self) -> bytes:
-        return _combining().take(self.codes, mode="clip").view(np.uint8).tobytes()
+        return combining().take(self.codes, mode="clip").view(np.uint8).tobytes()
 
     def clusters(self, segments: list[int]) -> Iterator[tuple[int, int]]:
         """In those segments, each character that has combining characters after it, with those."""
@@ -136,11 +136,3 @@ def _over_gaps(
     if is_primary:
         return np.where(after_gap, before, starts), ends
     return starts - (bare | (spaced & (page.codes[starts - 1] == _SPACE))), ends
-
-
-@cache
-def _combining() -> Array:
-    """By code point, whether a normalizer may merge a character into the one before it."""
-    table = np.array([unicodedata.category(chr(code))[0] == "M" for code in range(0x1F000)])
-    table[0x1160:0x1200] = table[0x3131:0x318F] = table[0xFF9E:0xFFDD] = True  # Hangul jamo, voicing marks.
-    return table

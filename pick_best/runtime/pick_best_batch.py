@@ -3,19 +3,22 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import pairwise
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from .pick_best_ragged import Array, bounds_of
+from .pick_best_ragged import Array, Ragged, bounds_of
 
 MAX_CHARACTERS = 50_000_000
 # Texts are picked in blocks of about this many characters. That bounds memory; smaller blocks are slower.
 _BLOCK = 3_000_000
+# From this size, two threads take half each.
+_HALVED = 30_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -25,8 +28,6 @@ class Batch(NamedTuple):
     texts: list[str]
     words: Array | None = None
     """If the texts are words, list `i` has those from `words[i]` up to `words[i + 1]`."""
-    originals: list[str] | None = None
-    """If the texts were normalized, what they were. Ties go by these."""
 
     @property
     def units(self) -> Array:
@@ -34,8 +35,30 @@ class Batch(NamedTuple):
 
     def text_of(self, unit: int) -> str:
         if self.words is None:
-            return (self.originals or self.texts)[unit]
+            return self.texts[unit]
         return " ".join(self.texts[self.words[unit] : self.words[unit + 1]])
+
+
+class Picked(NamedTuple):
+    ids: Ragged
+    """A row for each unit: a text, or a list of words."""
+    hard: list[int]
+    """The units that are not known to be plain."""
+
+    @staticmethod
+    def stack(parts: list["Picked"]) -> "Picked":
+        if len(parts) == 1:
+            return parts[0]
+        firsts = accumulate((len(part.ids.bounds) - 1 for part in parts), initial=0)
+        hard = [first + row for first, part in zip(firsts, parts, strict=False) for row in part.hard]
+        return Picked(Ragged.stack([part.ids for part in parts]), hard)
+
+
+def blanked(texts: list[str], rows: Iterable[int]) -> list[str]:
+    texts = list(texts)
+    for row in rows:
+        texts[row] = ""
+    return texts
 
 
 @contextmanager
@@ -59,7 +82,7 @@ def readable(texts: list[str]) -> Iterator[int]:
 
 
 def blocks(batch: Batch, size: int) -> list[Batch]:
-    step = min(_BLOCK, size // 2 + 1) if size > _BLOCK // 3 and _may_use_threads() else _BLOCK
+    step = min(_BLOCK, size // 2 + 1) if size > _HALVED and _may_use_threads() else _BLOCK
     if size <= step:
         return [batch]
     units, parts = batch.units, []
@@ -75,11 +98,18 @@ def side_by_side(work: Callable[[_Item], _Result], items: list[_Item]) -> list[_
     """Two at a time, so that Python's part of one overlaps an engine's part of the other."""
     if len(items) == 1 or not _may_use_threads():
         return list(map(work, items))
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(work, items))
+    return list(_pool(os.getpid()).map(work, items))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Kept, since fastokens warms a cache for each thread that calls it. Threads do not survive a fork."""
+    # glibc maps every large array anew, which costs a fifth of the time, until it has freed a larger one.
+    np.empty(31 << 20, np.uint8)
+    return ThreadPoolExecutor(2, "pick_best")
 
 
 def _may_use_threads() -> bool:
-    """Python starts no pool once the main thread has ended."""
+    """Python runs no pool once the main thread has ended."""
     is_wanted = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() not in ("false", "0")
     return is_wanted and threading.main_thread().is_alive()

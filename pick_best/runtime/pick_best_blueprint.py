@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from tokenizers import Tokenizer
@@ -66,7 +67,17 @@ class Blueprint:
         """A whole `tokenizer.json`: `spec`, which is this member's or an edit of it, with the merges."""
         rest = {key: value for key, value in spec.items() if key != "model"}
         merges = "" if self.merges == "null" else f',"merges":{self.merges}'
-        return f'{dumps(rest)[:-1]},"model":{dumps(spec["model"])[:-1]}{merges}}}}}'
+        return f'{dumps(rest)[:-1]},"model":{self._dump_model(spec["model"])[:-1]}{merges}}}}}'
+
+    def _dump_model(self, model: Spec) -> str:
+        """An edit only appends to a BPE's vocabulary, so most of it can be copied from the pipeline's text."""
+        own = self.spec["model"]
+        if model["type"] != "BPE" or [*self.spec][-1] != "model" or [*own][-1] != "vocab" or not own["vocab"]:
+            return dumps(model)
+        known = self.pipeline[self.pipeline.rindex('"vocab":{') : -len("}}}")]
+        new = dict(islice(model["vocab"].items(), len(own["vocab"]), None))
+        settings = {key: value for key, value in model.items() if key != "vocab"}
+        return f"{dumps(settings)[:-1]},{known}{',' * bool(new)}{dumps(new)[1:]}}}"
 
     def restore(self) -> PreTrainedTokenizerFast:
         backend = Tokenizer.from_str(self.to_json(self.spec))

@@ -1,6 +1,7 @@
 """The encoding half of transformers' interface. Nothing here changes the tokenizer, so threads can share it."""
 
 from collections.abc import Sequence
+from functools import wraps
 from typing import Any
 
 from tokenizers import Encoding
@@ -10,9 +11,19 @@ from .pick_best_composition import Composition
 from .pick_best_layout import Padding
 from .pick_best_rows import Encoded, InputError, Options, Rows, columns_of
 
+# Options that transformers hands on unchanged.
+_HANDED_ON = {"add_special_tokens", "return_attention_mask", "return_offsets_mapping", "return_tensors"}
+
 
 class Calling(PreTrainedTokenizerFast):
     _composition: Composition
+
+    @wraps(PreTrainedTokenizerFast.__call__)
+    def __call__(self, *args: Any, **kwargs: Any) -> BatchEncoding:
+        # transformers takes as long to sort out its options as four members take to read a sentence.
+        if len(args) == 1 and isinstance(args[0], str) and kwargs.keys() <= _HANDED_ON:
+            return self._encode_rows(args, True, kwargs)
+        return super().__call__(*args, **kwargs)
 
     def _encode_plus(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:
         """In transformers 5 this takes a batch too."""
@@ -45,19 +56,24 @@ class Calling(PreTrainedTokenizerFast):
         names, tensors = self._column_names(asked), asked.get("return_tensors")
 
         encodings: Sequence[Encoding] = rows
-        if with_overflow := asked.get("return_overflowing_tokens"):
+        with_overflow, is_flat = asked.get("return_overflowing_tokens"), is_single and tensors is None
+        data: dict[str, Any] | None
+        if with_overflow:
             windows = [(index, part) for index, row in enumerate(rows) for part in (row, *row.overflowing)]
             encodings = [part for _, part in windows]
             data = columns_of(encodings, names)
+            lengths = list(map(len, encodings))
+        elif is_flat and (data := rows.sentence(names)):
+            lengths = [len(data["input_ids"])]
         else:
             data = rows.columns(names, tensors is not None)
-        lengths = list(map(len, data["input_ids"]))
+            lengths = list(map(len, data["input_ids"]))
+            if is_flat:
+                data = {name: data[name][0] for name in names}
         if asked.get("return_length"):
             data["length"] = lengths
         if with_overflow:
             data["overflow_to_sample_mapping"] = [index for index, _ in windows]
-        elif is_single and tensors is None:
-            data.update({name: data[name][0] for name in names})
         longest = range(max(lengths, default=0))
         self._eventual_warn_about_too_long_sequence(
             longest, asked.get("max_length"), asked.get("verbose", True)

@@ -78,7 +78,7 @@ def warn_of_idle_members(composition: Composition) -> None:
         idle = [own not in ("The", primary) for own in cased]
         reason = "wherever there is a capital, since it changes case"
     else:
-        tally = picker.tally(batch, *picker.read(batch, False))
+        tally = picker.tally(batch, *picker.read(batch))
         idle = (~tally.qualified() & (tally.lost() == 0)).any(axis=1).tolist()
         reason = "on texts whose case, spacing or line breaks it changes"
     for index in range(1, len(members)):

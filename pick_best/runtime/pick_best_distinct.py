@@ -9,7 +9,9 @@ from itertools import chain, count
 
 import numpy as np
 
-from .pick_best_fast import before_each_word, is_nfc
+from .pick_best_batch import Picked
+from .pick_best_fast import before_each_word
+from .pick_best_nfc import is_nfc
 from .pick_best_ragged import Array, Ragged, bounds_of
 
 MIN_CHARACTERS = 20_000
@@ -17,7 +19,7 @@ MIN_CHARACTERS = 20_000
 _RUN = 500
 
 
-def once_per_word(texts: list[str], encode: Callable[[list[str]], Ragged], sizes: Array) -> Ragged:
+def once_per_word(texts: list[str], encode: Callable[[list[str]], Picked], sizes: Array) -> Picked:
     """`sizes` is how many bytes each id stands for."""
     rows = list(map(before_each_word, texts))
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
@@ -26,13 +28,19 @@ def once_per_word(texts: list[str], encode: Callable[[list[str]], Ragged], sizes
     alone = {word: n for word, n in numbers.items() if word not in joined}
 
     words = list(joined)
-    ids = encode(["".join(words[start : start + _RUN]) for start in range(0, len(words), _RUN)]).values
-    passed, edges = bounds_of(sizes.take(ids)), bounds_of([len(word.encode()) for word in words])
+    runs = encode(["".join(words[start : start + _RUN]) for start in range(0, len(words), _RUN)])
+    passed, edges = bounds_of(sizes.take(runs.ids.values)), bounds_of([len(word.encode()) for word in words])
     if passed[-1] != edges[-1]:  # Some text was stripped or dropped, so bytes do not tell where words end.
         return encode(texts)
-    parts = [Ragged(ids, passed.searchsorted(edges)), encode(list(alone))]
+    rest, owners = encode(list(alone)), bounds_of(list(map(len, rows)))
+    parts = [Ragged(runs.ids.values, passed.searchsorted(edges)), rest.ids]
     ids, bounds = Ragged.interleave(parts, [list(joined.values()), list(alone.values())]).take(order)
-    return Ragged(ids, bounds[bounds_of(list(map(len, rows)))])
+    is_hard = np.zeros(len(numbers), bool)
+    is_hard[list(joined.values())] = bool(runs.hard)
+    is_hard[np.fromiter(alone.values(), np.int64)[rest.hard]] = True
+    return Picked(
+        Ragged(ids, bounds[owners]), Ragged(order, owners).rows_at(is_hard.take(order).nonzero()[0])
+    )
 
 
 def _is_inner(word: str) -> bool:

@@ -149,7 +149,7 @@ def explain(picker: Picker, text: str) -> Explanation:
         for i, member, (start, end) in zip(*columns, strict=True)
     ]
 
-    segments, readings = picker.read(batch, False)
+    segments, readings = picker.read(batch)
     if picker.by_span:
         spans, page, cuts, _, qualified = contest(segments.texts, picker.members, readings, False, True)
         owner = np.arange(len(segments.texts)).repeat(np.diff(spans.bounds))

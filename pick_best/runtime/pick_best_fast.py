@@ -5,24 +5,15 @@ takes this path needs no decoding to check it, and its offsets follow from the l
 """
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
-
-import numpy as np
-from tokenizers import Tokenizer
+from typing import Literal, NamedTuple
 
 from .pick_best_blueprint import Blueprint
+from .pick_best_engines import Engines, Texts
+from .pick_best_nfc import is_nfc
 from .pick_best_pieces import BYTE_PIECE, Spec, from_byte_level, steps, unknown_id
-from .pick_best_ragged import Array, Ragged
+from .pick_best_ragged import Ragged
+from .pick_best_table import Rare
 from .pick_best_words import known_pattern
-
-try:
-    import fastokens
-except ImportError:
-    fastokens = None
 
 _LLAMA_NORMALIZER = [
     {"type": "Prepend", "prepend": "▁"},
@@ -36,6 +27,7 @@ _PORTABLE = re.compile(
 )
 # A space to one of those engines and not to the other.
 _VOWEL_SEPARATOR = "\u180e"
+FULL_STOP = "。"
 _BEFORE_WORD = re.compile(r"(?<=\S)(?= \S)")
 
 
@@ -82,12 +74,12 @@ def _only_cuts(step: Spec) -> bool:
 
 
 def is_splittable(spec: Spec) -> bool:
-    """Whether a text that is cut between a word and the space before the next gives the same ids in parts."""
+    """Whether a text gives the same ids in parts, if it is cut where a space or a full stop follows a word."""
     how = plan(spec)
     if how is None or how.prefix != "never" or how.space != " " or spec["model"].get("fuse_unk"):
         return False
     if any(
-        token["rstrip"] or token["single_word"] or re.search(r"\S ", token["content"])
+        token["rstrip"] or token["single_word"] or re.search(rf"\S[ {FULL_STOP}]", token["content"])
         for token in spec["added_tokens"]
     ):
         return False
@@ -98,22 +90,11 @@ def before_each_word(text: str) -> list[str]:
     return _BEFORE_WORD.split(text)
 
 
-def around_odd_words(text: str) -> list[str]:
-    """The text in parts, such that each word that is not in NFC is a part of its own."""
-    if is_nfc(text):
-        return [text]
-    cut = _BEFORE_WORD.search(text, len(text) // 2) or _BEFORE_WORD.search(text)
-    if cut is None:
-        return [text]
-    return around_odd_words(text[: cut.start()]) + around_odd_words(text[cut.start() :])
-
-
 class FastEngine:
     """`spec` must have an unknown token. Without fastokens, `tokenizers` does the same work, less offsets."""
 
-    def __init__(self, blueprint: Blueprint, spec: Spec, how: Plan, doubtful: Array) -> None:
+    def __init__(self, blueprint: Blueprint, spec: Spec, how: Plan, doubtful: Rare) -> None:
         self.plan, self._doubtful = how, doubtful
-        self._doubtful_ids = frozenset(doubtful.nonzero()[0].tolist())
         # Without its conditions a token is found wherever its text is, and then marks that text as doubtful.
         bare = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
         added = [{**token, **bare} for token in spec["added_tokens"]]
@@ -123,17 +104,12 @@ class FastEngine:
             "pre_tokenizer": how.pre_tokenizer,
             "added_tokens": added,
         }
-        self._json = blueprint.to_json({**spec, **edit})
+        self.engines = Engines(blueprint, {**spec, **edit})
         has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
         self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
-        self._fastokens: Any = None
-        if fastokens is not None:
-            with suppress(ValueError):  # A pipeline that this version does not take.
-                self._fastokens = fastokens.Tokenizer.from_json_str(self._json)
-                self._json = ""
 
     @staticmethod
-    def start(blueprint: Blueprint, spec: Spec, size: int, split_special: bool) -> "FastEngine | None":
+    def start(blueprint: Blueprint, spec: Spec, split_special: bool) -> "FastEngine | None":
         how, added = plan(spec), spec["added_tokens"]
         if how is None or (how.nfc and not all(is_nfc(token["content"]) for token in added)):
             return None
@@ -141,78 +117,41 @@ class FastEngine:
             spec["model"].get("ignore_merges") or any(" " in t["content"] for t in added)
         ):
             return None
-        doubtful = np.zeros(size, bool)
-        doubtful[_doubtful_ids(spec, how, split_special)] = True
         # Another member's control token may be an ordinary piece too. It is then emitted, and has no bytes.
         matched = {token["id"] for token in added}
-        doubtful[[t["id"] for t in blueprint.spec["added_tokens"] if t["id"] not in matched]] = True
-        return FastEngine(blueprint, spec, how, doubtful)
+        control = [token["id"] for token in blueprint.spec["added_tokens"] if token["id"] not in matched]
+        return FastEngine(blueprint, spec, how, Rare(_doubtful_ids(spec, how, split_special) + control))
 
-    @cached_property
-    def _tokenizers(self) -> Tokenizer:
-        return Tokenizer.from_str(self._json)
-
-    def encode(self, texts: list[str], known_nfc: bool) -> tuple[Ragged, list[int]]:
-        """The ids of each text, and the texts whose rows are void because `tokenizers` has to encode them."""
-        nfc, prefix, space, _ = self.plan
-        refused: set[int] = set()
-        if nfc and not known_nfc:
-            refused.update(index for index, text in enumerate(texts) if not is_nfc(text))
-        for forbidden in self._forbidden:
-            refused.update(index for index, text in enumerate(texts) if forbidden in text)
-        if refused:
-            texts = ["" if index in refused else text for index, text in enumerate(texts)]
+    def encode(self, texts: list[str]) -> tuple[Ragged, list[int]]:
+        """The ids of each normalized text, and the texts whose rows are void because `tokenizers` must encode them."""
+        _, prefix, space, _ = self.plan
+        texts = texts if isinstance(texts, Texts) else Texts(texts)
+        found = [forbidden for forbidden in self._forbidden if forbidden in texts.joined]
+        refused = [row for forbidden in found for row, text in enumerate(texts) if forbidden in text]
         if prefix != "never":
-            texts = [" " + text if self.prefixes(text) else text for text in texts]
+            texts = Texts(" " + text if self._prefixes(text) else text for text in texts)
         if space != " ":
-            texts = [text.replace(" ", space) for text in texts]
-        tokens = self._encode(texts, 0, refused)
-        if (found := self._doubtful.take(tokens.values)).any():
-            refused.update((tokens.bounds.searchsorted(found.nonzero()[0], "right") - 1).tolist())
-        return tokens, sorted(refused)
+            texts = Texts(text.replace(" ", space) for text in texts)
+        tokens, void = self.engines.encode(texts)
+        return tokens, sorted({*refused, *void, *tokens.rows_at(self._doubtful.places(tokens.values))})
 
     def encode_one(self, text: str) -> list[int] | None:
         """For a text in NFC. None unless the ids are right and spell exactly the text."""
-        if self._fastokens is None or self.prefixes(text) or any(map(text.__contains__, self._forbidden)):
-            return None
-        try:
-            ids = self._fastokens.encode(text.replace(" ", self.plan.space)).ids
-        except ValueError:
-            return None
-        return ids if self._doubtful_ids.isdisjoint(ids) else None
+        for forbidden in self._forbidden:
+            if forbidden in text:
+                return None
+        ids = self.engines.encode_one(text if self.plan.space == " " else text.replace(" ", self.plan.space))
+        return ids if ids is not None and self._doubtful.ids.isdisjoint(ids) else None
 
-    @property
-    def has_fastokens(self) -> bool:
-        return self._fastokens is not None
+    def prefixed(self, texts: list[str]) -> list[int]:
+        """The texts that get a dummy prefix."""
+        return (
+            [] if self.plan.prefix == "never" else [i for i, text in enumerate(texts) if self._prefixes(text)]
+        )
 
-    def prefixes(self, text: str) -> bool:
+    def _prefixes(self, text: str) -> bool:
         prefix = self.plan.prefix
         return bool(text) and (prefix == "always" or (prefix == "if missing" and text[0] != " "))
-
-    def _encode(self, texts: Sequence[str], first: int, refused: set[int]) -> Ragged:
-        if self._fastokens is None:
-            encodings = self._tokenizers.encode_batch_fast(texts, add_special_tokens=False)
-            return Ragged.of([encoding.ids for encoding in encodings])
-        try:
-            ids, bounds = self._fastokens.encode_batch_flat(texts)
-        except UnicodeEncodeError:
-            raise
-        except ValueError:  # Some text has a byte that the vocabulary lacks: halve the batch to find it.
-            if len(texts) == 1:
-                refused.add(first)
-                return Ragged.of([[]])
-            half = len(texts) // 2
-            return Ragged.stack(
-                [
-                    self._encode(texts[:half], first, refused),
-                    self._encode(texts[half:], first + half, refused),
-                ]
-            )
-        return Ragged(np.frombuffer(ids, "<u4"), np.frombuffer(bounds, "<i8"))
-
-
-def is_nfc(text: str) -> bool:
-    return unicodedata.is_normalized("NFC", text)
 
 
 def _doubtful_ids(spec: Spec, how: Plan, split_special: bool) -> list[int]:

@@ -10,6 +10,7 @@ from tokenizers import AddedToken
 from .pick_best_blueprint import Blueprint, shell
 from .pick_best_pieces import BYTE_PIECE, Spec, family, spellings, token_bytes, unknown_id
 from .pick_best_ragged import Array
+from .pick_best_table import Table
 
 NO_ID = np.iinfo(np.uint32).max
 """Where a member's token has no id in the composite, because it stands for nothing."""
@@ -125,6 +126,21 @@ class Vocabulary:
     def bytes(self) -> list[bytes | None]:
         table, split = self.primary_bytes, self.space.starts[1]
         return table[:split] + self.space.bytes[split:] + table[split:]
+
+    @cached_property
+    def table(self) -> Table:
+        """In a text, a special token spells its name."""
+        pieces, added = list(self.bytes), [{**t, "id": self.composite_id(t["id"])} for t in self.added]
+        for token in added:
+            pieces[token["id"]] = pieces[token["id"]] or token["content"].encode()
+        if not self.space.shared:
+            for blueprint, first in zip(self.space.blueprints[1:], self.space.starts[1:], strict=False):
+                added += [{**token, "id": first + token["id"]} for token in blueprint.spec["added_tokens"]]
+        return Table(pieces, added)
+
+    def is_foreign(self, ids: Array) -> Array:
+        """Whether each id was brought by another member than the primary."""
+        return (ids >= self.space.starts[1]) & (ids < self.space.starts[-1])
 
     @cached_property
     def pieces(self) -> list[str | None]:

@@ -1,17 +1,26 @@
 """The rules for laying ids out as a model's inputs: the template, truncation and padding."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import count
+from operator import methodcaller
 from typing import Any, NamedTuple
 
+import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from .pick_best_blueprint import dumps, shell
 from .pick_best_pieces import Spec, steps
+from .pick_best_ragged import Array
 
 # Stand-ins for the first and second sequence while the template is read off the post-processor.
 _MARKS = (2**32 - 1, 2**32 - 2)
+# The byte-level space, and Unicode's White_Space.
+_SPACES = "Ġ\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
 
 
 class Slot(NamedTuple):
@@ -22,25 +31,37 @@ class Slot(NamedTuple):
     type_id: int
 
 
-class Template(NamedTuple):
+class Column(NamedTuple):
+    """What a template puts in one column of the output."""
+
+    before: list[Any]
+    between: list[Any]
+    after: list[Any]
+    inside: list[Any]
+    """For each sequence, the value of its tokens, where they all have one."""
+
+
+_VALUES: dict[str, Callable[[Slot], Any]] = {
+    "input_ids": lambda slot: slot.id,
+    "token_type_ids": lambda slot: slot.type_id,
+    "attention_mask": lambda _: 1,
+    "special_tokens_mask": lambda slot: int(slot.sequence is None),
+    "offset_mapping": lambda _: (0, 0),
+    "word_ids": lambda _: None,
+}
+
+
+class Template:
     """The special tokens before, between and after the sequences."""
 
-    before: list[Slot]
-    between: list[Slot]
-    after: list[Slot]
-    sequences: list[Slot]
-
-    @staticmethod
-    def of(slots: list[Slot]) -> "Template":
+    def __init__(self, slots: list[Slot]) -> None:
         places = [index for index, slot in enumerate(slots) if slot.sequence is not None]
         first, last = places[0], places[-1]
-        return Template(
-            slots[:first], slots[first + 1 : last], slots[last + 1 :], [slots[at] for at in places]
-        )
-
-    @property
-    def special_count(self) -> int:
-        return len(self.before) + len(self.between) + len(self.after)
+        parts = slots[:first], slots[first + 1 : last], slots[last + 1 :], sorted(slots[at] for at in places)
+        self.columns = {
+            name: Column(*(list(map(of, part)) for part in parts)) for name, of in _VALUES.items()
+        }
+        self.special_count, self.is_swapped = sum(map(len, parts[:3])), slots[first].sequence == 1
 
 
 class Processor:
@@ -58,6 +79,23 @@ class Processor:
             tokenizer.enable_truncation(**truncation)
         return tokenizer
 
+    def trim(self, offsets: Array, names: Array, firsts: list[int]) -> Array:
+        """Take the spaces off each token's offsets, as `tokenizers` does. Sequences start at `firsts`."""
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        order = np.fromiter(map(numbers.__getitem__, names.tolist()), np.int64, len(names))
+        leading, trailing = (
+            np.array([len(name) - len(strip(name, _SPACES)) for name in numbers], np.int64).take(order)
+            for strip in (str.lstrip, str.rstrip)
+        )
+        starts, ends = offsets.T
+        for step in filter(methodcaller("get", "trim_offsets"), steps(self.spec)):
+            is_first = starts == 0
+            is_first[firsts] = True
+            is_prefix = is_first & (leading == 1) & step["add_prefix_space"]
+            starts = np.minimum(starts + leading * ~is_prefix, ends)
+            ends = np.where(ends >= trailing, np.maximum(ends - trailing, starts), ends)
+        return np.stack([starts, ends], axis=1)
+
     @cached_property
     def templates(self) -> dict[tuple[int, bool], Template]:
         """By the number of sequences and whether special tokens are added."""
@@ -70,7 +108,7 @@ class Processor:
                     Slot(_MARKS.index(token) if token in _MARKS else None, token, type_id)
                     for token, type_id in zip(laid.ids, laid.type_ids, strict=True)
                 ]
-                templates[width, special] = Template.of(slots)
+                templates[width, special] = Template(slots)
         return templates
 
 
@@ -87,11 +125,12 @@ class Padding(NamedTuple):
         step = self.pad_to_multiple_of
         return -(-width // step) * step if step else width
 
-    def fill(self, rows: list[list[Any]], filler: Any) -> None:
+    def fill(self, rows: list[Any], filler: Any) -> None:
+        """`filler` is a row of one value."""
         width = self.width(rows)
         for row in rows:
             at = len(row) if self.direction == "right" else 0
-            row[at:at] = [filler] * (width - len(row))
+            row[at:at] = filler * (width - len(row))
 
     def apply(self, encodings: list[Encoding]) -> None:
         width = self.width(encodings)
@@ -122,15 +161,15 @@ def encoding_of(
     ids: list[int], tokens: list[Any], words: list[int], offsets: list[Any], type_id: int
 ) -> Encoding:
     """An `Encoding` has no constructor, but it unpickles from JSON."""
-    count, encoding = len(ids), Encoding()
+    size, encoding = len(ids), Encoding()
     state = {
         "ids": ids,
-        "type_ids": [type_id] * count,
+        "type_ids": [type_id] * size,
         "tokens": tokens,
         "words": words,
         "offsets": offsets,
-        "special_tokens_mask": [0] * count,
-        "attention_mask": [1] * count,
+        "special_tokens_mask": [0] * size,
+        "attention_mask": [1] * size,
         "overflowing": [],
         "sequence_ranges": {},
     }

@@ -43,11 +43,24 @@ class Ragged(NamedTuple):
 
     def take(self, rows: Array) -> "Ragged":
         index = ranges(self.bounds[rows], self.lengths[rows])
-        return Ragged(self.values.take(index.values), index.bounds)
+        return Ragged(self.values.take(index.values, axis=0), index.bounds)
+
+    def replace(self, rows: list[int], others: "Ragged") -> "Ragged":
+        """The same, with the rows of `others` in the place of those numbered `rows`."""
+        count = len(self.bounds) - 1
+        if len(rows) in (0, count):
+            return others if rows else self
+        sources = np.arange(count)
+        sources[rows] = count + np.arange(len(rows))
+        return Ragged.stack([self, others]).take(sources)
 
     def where(self, keep: Array) -> "Ragged":
         """The same rows with only the values that `keep` marks."""
         return Ragged(self.values[keep], bounds_of(keep)[self.bounds])
+
+    def rows_at(self, places: Array) -> list[int]:
+        """The rows that hold any of the values at these places, which are in order."""
+        return np.diff(places.searchsorted(self.bounds)).nonzero()[0].tolist() if len(places) else []
 
     def sums(self) -> Array:
         return np.diff(bounds_of(self.values)[self.bounds])

@@ -1,19 +1,20 @@
 """One call's output: a row for each text or pair, as lists, as arrays, or as real `Encoding`s."""
 
+from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain, groupby, pairwise
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from tokenizers import Encoding
 from transformers import BatchEncoding
 
-from .pick_best_batch import Batch
-from .pick_best_layout import Padding, Processor, Slot, Template, encoding_of, kept_lengths
+from .pick_best_batch import Batch, Picked
+from .pick_best_layout import Padding, Processor, Template, encoding_of, kept_lengths
 from .pick_best_picker import Picker
-from .pick_best_ragged import bounds_of
+from .pick_best_plain import PlainTrace
+from .pick_best_ragged import Array, Ragged, bounds_of
 from .pick_best_trace import Trace
 
 _FIELDS = {
@@ -23,7 +24,7 @@ _FIELDS = {
     "special_tokens_mask": "special_tokens_mask",
     "offset_mapping": "offsets",
 }
-_FILLERS = {"attention_mask": 0, "special_tokens_mask": 1, "offset_mapping": (0, 0)}
+_FILLERS = {"attention_mask": 0, "special_tokens_mask": 1, "offset_mapping": (0, 0), "word_ids": None}
 
 
 class Options(NamedTuple):
@@ -40,8 +41,6 @@ class Rows(Sequence[Encoding]):
         self._picker, self._processor, self._options = picker, processor, options
         self._batch, self.widths = _parse(inputs, options.is_split_into_words)
         """How many sequences each row has: one, or two for a pair."""
-        self._kept: list[slice] | None = None
-        """Once `columns` has run, the tokens that each sequence keeps. While None, `Encoding`s answer."""
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -55,40 +54,43 @@ class Rows(Sequence[Encoding]):
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._encodings,)
 
+    def sentence(self, names: list[str]) -> dict[str, list[int]] | None:
+        """The one row of the commonest call: a short text that needs only its template. None for any other."""
+        (texts, words), (special, _, truncation, padding) = self._batch, self._options
+        if padding or words is not None or len(texts) > 1 or "offset_mapping" in names:
+            return None
+        if (ids := self._picker.encode_short(texts[0])) is None:
+            return None
+        template = self._processor.templates[1, special]
+        if truncation and len(ids) + template.special_count > truncation["max_length"]:
+            return None
+        rows = {}
+        for name in names:
+            before, _, after, (inside, *_) = template.columns[name]
+            rows[name] = before + (ids if name == "input_ids" else [inside] * len(ids)) + after
+        return rows
+
     def columns(self, names: list[str], as_arrays: bool) -> dict[str, Any]:
-        wants_offsets = "offset_mapping" in names
-        self._tokens = self._trace.ids if wants_offsets else self._picker.encode(self._batch)
-        self._kept = self._truncate()
-        if self._kept is None or (wants_offsets and self._processor.trims):
+        if "offset_mapping" in names:  # The trace has the ids too.
+            self._tokens = self._trace.ids
+        if self._kept is None:
             return columns_of(self._encodings, names)
-        ids = self._column("input_ids")
-        lengths = list(map(len, ids))
-        columns: dict[str, Any] = {"input_ids": ids}
-        for name in names[1:]:
-            columns[name] = (
-                [[1] * length for length in lengths] if name == "attention_mask" else self._column(name)
-            )
-        if padding := self._options.padding:
-            fillers = {**_FILLERS, "input_ids": padding.pad_id, "token_type_ids": padding.pad_type_id}
-            for name, rows in columns.items():
-                padding.fill(rows, fillers[name])
-        if as_arrays and len(set(map(len, ids))) == 1:
-            for name in columns.keys() - {"offset_mapping"}:
-                flat = np.fromiter(chain.from_iterable(columns[name]), np.int64, len(ids) * len(ids[0]))
-                columns[name] = flat.reshape(len(ids), len(ids[0]))
-        return columns
+        return {
+            name: self._column(name, self._kept, as_arrays and name != "offset_mapping") for name in names
+        }
 
     @cached_property
     def word_ids(self) -> list[list[int | None]]:
         if self._kept is None:
             return [encoding.word_ids for encoding in self._encodings]
-        words = self._trace.words.values
-        rows = self._lay([words[kept].tolist() for kept in self._kept], lambda _: None)
-        if padding := self._options.padding:
-            padding.fill(rows, None)
-        return rows
+        return self._column("word_ids", self._kept, False)
 
-    def _truncate(self) -> list[slice] | None:
+    @cached_property
+    def _tokens(self) -> Ragged:
+        return self._picked.ids
+
+    @cached_property
+    def _kept(self) -> list[slice] | None:
         """The tokens that each sequence keeps; None for the cases that are left to `tokenizers`."""
         edges, truncation = self._tokens.bounds.tolist(), self._options.truncation
         if not truncation:
@@ -111,48 +113,72 @@ class Rows(Sequence[Encoding]):
     def _template(self, width: int) -> Template:
         return self._processor.templates[width, self._options.add_special_tokens]
 
-    def _column(self, name: str) -> list[list[Any]]:
-        kept = self._kept or []
-        if name == "input_ids":
+    def _column(self, name: str, kept: list[slice], as_array: bool) -> Any:
+        """For an array, the rows are `array`s, which grow as lists do but hold no Python objects."""
+        make: Callable[[Any], Any] = partial(array, "q") if as_array else list
+        if name in ("token_type_ids", "attention_mask", "special_tokens_mask"):
+            insides = {
+                width: [make([v]) for v in self._template(width).columns[name].inside] for width in (1, 2)
+            }
+            each = zip(chain.from_iterable(map(insides.__getitem__, self.widths)), kept, strict=True)
+            sequences = [inside * (stretch.stop - stretch.start) for inside, stretch in each]
+        elif as_array:
             ids = self._tokens.values
-            return self._lay([ids[stretch].tolist() for stretch in kept], attrgetter("id"))
-        if name == "special_tokens_mask":
-            return self._lay([[0] * (stretch.stop - stretch.start) for stretch in kept], lambda _: 1)
-        if name == "token_type_ids":
-            types = {w: [slot.type_id for slot in sorted(self._template(w).sequences)] for w in (1, 2)}
-            each = zip(chain.from_iterable(map(types.__getitem__, self.widths)), kept, strict=True)
-            return self._lay(
-                [[kind] * (stretch.stop - stretch.start) for kind, stretch in each], attrgetter("type_id")
-            )
-        # As records, the pairs become tuples in one step.
-        pairs = np.ascontiguousarray(self._trace.offsets(False).values).view("i8,i8")[:, 0]
-        return self._lay([pairs[stretch].tolist() for stretch in kept], lambda _: (0, 0))
+            sequences = [make(ids[stretch].astype(np.int64).tobytes()) for stretch in kept]
+        else:
+            values = self._values(name, kept)
+            sequences = [values[stretch].tolist() for stretch in kept]
+        rows = self._lay(sequences, name, make)
+        if padding := self._options.padding:
+            fillers = {**_FILLERS, "input_ids": padding.pad_id, "token_type_ids": padding.pad_type_id}
+            padding.fill(rows, make([fillers[name]]))
+        if not as_array:
+            return rows
+        if len(set(map(len, rows))) != 1:  # transformers says what is wrong with these.
+            return list(map(list, rows))
+        return np.frombuffer(bytearray().join(rows), np.int64).reshape(len(rows), len(rows[0]))
 
-    def _lay(self, sequences: list[list[Any]], special: Callable[[Slot], Any]) -> list[list[Any]]:
-        """Put each row's sequences into its template. The lists grow in place, since copying them is slow."""
+    def _values(self, name: str, kept: list[slice]) -> Array:
+        if name != "offset_mapping":
+            return (self._tokens if name == "input_ids" else self._trace.words).values
+        offsets = self._trace.offsets(self._processor.trims).values
+        if self._processor.trims:
+            firsts = [stretch.start for stretch in kept if stretch.start < stretch.stop]
+            offsets = self._processor.trim(offsets, self._trace.names.values, firsts)
+        # As records, the pairs become tuples in one step.
+        return np.ascontiguousarray(offsets).view("i8,i8")[:, 0]
+
+    def _lay(self, sequences: list[Any], name: str, make: Callable[[Any], Any]) -> list[Any]:
+        """Put each row's sequences into its template. The rows grow in place, since copying them is slow."""
         rows, remaining = [], iter(sequences)
         for width, run in groupby(self.widths):
             template = self._template(width)
-            before, between, after = (list(map(special, slots)) for slots in template[:3])
+            before, between, after = map(make, template.columns[name][:3])
             for _ in run:
                 row = next(remaining)
                 if width == 2:
                     other = next(remaining)
-                    row = other + between + row if template.sequences[0].sequence else row + between + other
+                    row = other + between + row if template.is_swapped else row + between + other
                 row[:0] = before
                 row += after
                 rows.append(row)
         return rows
 
     @cached_property
-    def _trace(self) -> Trace:
+    def _picked(self) -> Picked:
+        return self._picker.encode(self._batch)
+
+    @cached_property
+    def _trace(self) -> Trace | PlainTrace:
+        if self._batch.words is None and self._picker.engines:
+            return PlainTrace(self._picker, self._batch.texts, self._picked)
         return Trace(self._picker, self._batch)
 
     @cached_property
     def _encodings(self) -> list[Encoding]:
         trace, options = self._trace, self._options
         ids, words, offsets = trace.ids, trace.words, trace.offsets(self._processor.trims)
-        names = trace.names()
+        names = trace.names.lists()
 
         def half(index: int, type_id: int) -> Encoding:
             row, row_words, row_offsets = (column.row(index).tolist() for column in (ids, words, offsets))

@@ -11,6 +11,7 @@ import numpy as np
 
 from .pick_best_member import Member, Reading, once
 from .pick_best_ragged import Array, Ragged
+from .pick_best_table import Rare
 
 
 class Segments(NamedTuple):
@@ -36,9 +37,9 @@ def uncut(texts: list[str], whole: Reading) -> Segments:
     return Segments(texts, whole, np.arange(len(texts) + 1), np.zeros(len(texts), np.int64))
 
 
-def cut_out(texts: list[str], whole: Reading, primary: Member, is_cut: Array) -> Segments:
+def cut_out(texts: list[str], whole: Reading, primary: Member, wanted: Rare) -> Segments:
     ids, token_bounds = whole.tokens
-    found = is_cut.take(ids).nonzero()[0]
+    found = wanted.places(ids)
     if not len(found):
         return uncut(texts, whole)
 

@@ -1,58 +1,68 @@
-"""One short text that every member spells exactly: the rule on plain lists.
+"""One short, plain text: the rule on lists and bytes.
 
 The array code takes some 200 µs to get going, which is twice what a stock tokenizer needs for a sentence.
 """
 
-from itertools import accumulate, count
+from functools import cached_property
 
 from .pick_best_fast import FastEngine
-from .pick_best_member import Member
-from .pick_best_ragged import Array
+from .pick_best_nfc import is_nfc
+from .pick_best_rule import Rule
 from .pick_best_wholes import among_tied
 
 MAX_SHORT = 1000
+_STARTS_CHARACTER = bytes(byte & 0xC0 != 0x80 for byte in range(256))
 
 
 class Short:
-    def __init__(
-        self, members: list[Member], engines: list[FastEngine], maps: list[Array], is_cut: Array
-    ) -> None:
-        self._engines, self._maps = engines, maps
-        self._cut = frozenset(is_cut.nonzero()[0].tolist() if members[1:] else ())
-        self._sizes = [member.sizes.tolist() for member in members]
-        self._inside_character = members[0].inside_character.tolist()
+    def __init__(self, rule: Rule, engines: list[FastEngine]) -> None:
+        self._rule, self._engines = rule, engines
+        self._maps = [rule.vocabulary.maps[number].data for number in rule.numbers]
+        self._cuts = rule.cuts.ids if engines[1:] else frozenset()
+        self._normalizes = any(engine.plan.nfc for engine in engines)
 
-    def encode(self, text: str, by_span: bool) -> Array | list[int] | None:
-        """`text` must be in NFC if a member needs that. None if the text is not plain enough."""
+    def encode(self, text: str) -> list[int] | None:
+        """None if the text is long, holds a cut, or is not plain as it stands."""
+        if not 0 < len(text) <= MAX_SHORT or (self._normalizes and not is_nfc(text)):
+            return None
         rows = []
         for engine in self._engines:
             if (ids := engine.encode_one(text)) is None:
                 return None
             rows.append(ids)
-        if not self._cut.isdisjoint(rows[0]):
+        if not self._cuts.isdisjoint(rows[0]):
             return None
-        if by_span and rows[1:]:
-            return self._by_span(rows)
-        winner = among_tied(list(map(len, rows)), text)
-        return self._maps[winner].take(rows[winner])
+        if self._rule.by_span and not self._rule.pinned:
+            return self._by_span(text, rows)
+        winner = -1 if self._rule.pinned else among_tied(list(map(len, rows)), text)
+        return list(map(self._maps[winner].__getitem__, rows[winner]))
 
-    def _by_span(self, rows: list[list[int]]) -> list[int]:
-        # For each member: after so many bytes, so many tokens.
-        own, *others = (
-            dict(zip(accumulate(map(sizes.__getitem__, ids)), count(1)))
-            for sizes, ids in zip(self._sizes, rows, strict=True)
-        )
-        primary, picked, start, first = rows[0], [], 0, 0
-        for end in sorted(set(own).intersection(*others)):
-            last = own[end]
-            if last < len(primary) and self._inside_character[primary[last]]:
-                continue
-            best = primary[first:last]
-            if len(best) > 1:
-                for member, passed in enumerate(others, 1):
-                    low, high = passed.get(start, 0), passed[end]
-                    if high - low < len(best):
-                        best = list(map(self._maps[member].item, rows[member][low:high]))
-            picked += best
-            start, first = end, last
+    def _by_span(self, text: str, rows: list[list[int]]) -> list[int]:
+        # For each member, a 1 at each byte of the text that starts a token.
+        own, *others = marks = [b"".join(map(s.__getitem__, ids)) for s, ids in zip(self._shapes, rows)]  # noqa: B905
+        meet = int.from_bytes(text.encode().translate(_STARTS_CHARACTER), "little")
+        for starts in marks:
+            meet &= int.from_bytes(starts, "little")
+        picked: list[int] = []
+        primary, start, first = rows[0], 0, 0
+        for rest in meet.to_bytes(len(own), "little")[1:].split(b"\1"):
+            end = start + len(rest) + 1
+            count = least = own.count(1, start, end)
+            winner = 0
+            if count > 1:
+                for member, starts in enumerate(others, 1):
+                    if (needed := starts.count(1, start, end)) < least:
+                        winner, least = member, needed
+            if winner:
+                low = marks[winner].count(1, 0, start)
+                picked += map(self._maps[winner].__getitem__, rows[winner][low : low + least])
+            else:
+                picked += primary[first : first + count]
+            start, first = end, first + count
         return picked
+
+    @cached_property
+    def _shapes(self) -> list[list[bytes]]:
+        sizes = [member.sizes.tolist() for member in self._rule.members]
+        shapes = {size: b"\1".ljust(size, b"\0") for size in set().union(*sizes)}
+        return [list(map(shapes.__getitem__, own)) for own in sizes]

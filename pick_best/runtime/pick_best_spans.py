@@ -25,10 +25,13 @@ class Contest(NamedTuple):
     qualified: Array
 
 
-def exact_spans(members: list[Member], readings: list[Reading], primary_sizes: Array) -> Spans:
+def exact_spans(
+    members: list[Member], readings: list[Reading], primary_sizes: Array, glued: Array | None = None
+) -> Spans:
     """For members that all spell every segment exactly: their boundaries meet where their byte counts do.
 
     `primary_sizes` has 0 for the tokens that were cut out, which the other members never saw.
+    No span starts at the primary's `glued` tokens.
     """
     ids, token_bounds = readings[0].tokens
     edges = bounds_of(primary_sizes.take(ids))
@@ -43,6 +46,8 @@ def exact_spans(members: list[Member], readings: list[Reading], primary_sizes: A
         passed.take(edges, out=row, mode="clip")
     meet = firsts.min(axis=0) >= 0
     meet[:-1] &= ~members[0].inside_character.take(ids)
+    if glued is not None:
+        meet[glued] = False
     firsts = firsts.compress(meet, axis=1)
     # One number orders members by count and then by rank. A count of 0, at a cut-out token, wraps to the last.
     scores = (firsts[:, 1:] - firsts[:, :-1] - 1).view(np.uint32)

@@ -35,17 +35,21 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_decoding import Decoder  # noqa: F401
     from .pick_best_distinct import once_per_word  # noqa: F401
     from .pick_best_edits import marking_losses  # noqa: F401
+    from .pick_best_engines import Engines  # noqa: F401
     from .pick_best_fast import Plan  # noqa: F401
     from .pick_best_ids import IdSpace  # noqa: F401
     from .pick_best_layout import Slot  # noqa: F401
     from .pick_best_member import Member  # noqa: F401
-    from .pick_best_nfc import Nfc  # noqa: F401
+    from .pick_best_nfc import Normalizer  # noqa: F401
     from .pick_best_picker import Picker  # noqa: F401
     from .pick_best_pieces import Spec  # noqa: F401
+    from .pick_best_plain import PlainTrace  # noqa: F401
     from .pick_best_race import Race  # noqa: F401
+    from .pick_best_rule import Rule  # noqa: F401
     from .pick_best_segments import Segments  # noqa: F401
     from .pick_best_short import Short  # noqa: F401
     from .pick_best_spans import Spans  # noqa: F401
+    from .pick_best_table import Table  # noqa: F401
     from .pick_best_trace import Trace  # noqa: F401
     from .pick_best_wholes import Tally  # noqa: F401
     from .pick_best_words import known_pattern  # noqa: F401
@@ -149,7 +153,7 @@ class PickBestTokenizer(Calling, Naming):
         if not all(isinstance(text, str) for text in batch):
             wrong = next(text for text in batch if not isinstance(text, str))
             raise InputError(f"Cannot encode {wrong!r:.80}; encode_flat takes a list of strings.")
-        ids, offsets = self._composition.picker(member, self.split_special_tokens).encode(Batch(batch))
+        ids, offsets = self._composition.picker(member, self.split_special_tokens).encode(Batch(batch)).ids
         before, after = self._ends(add_special_tokens)
         if before or after:
             places = np.stack([offsets[:-1]] * len(before) + [offsets[1:]] * len(after), axis=1)
@@ -164,8 +168,8 @@ class PickBestTokenizer(Calling, Naming):
         return explain(self._composition.picker(None, self.split_special_tokens), text)
 
     def _ends(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
-        template = self._composition.processor.templates[1, add_special_tokens]
-        return [slot.id for slot in template.before], [slot.id for slot in template.after]
+        ids = self._composition.processor.templates[1, add_special_tokens].columns["input_ids"]
+        return ids.before, ids.after
 
     @property
     def add_bos_token(self) -> bool:

@@ -6,18 +6,17 @@ import numpy as np
 
 from .pick_best_batch import Batch, readable
 from .pick_best_ids import NO_ID
-from .pick_best_picker import Picker
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
+from .pick_best_rule import Rule
 
 
 class Trace:
     """Each result has a row for each unit of the batch."""
 
-    def __init__(self, picker: Picker, batch: Batch) -> None:
+    def __init__(self, picker: Rule, batch: Batch) -> None:
         self._picker, self._batch = picker, batch
-        self._known_nfc = not picker.nfc.odd(batch.texts)
         with readable(batch.texts):
-            self._picks = picks = picker.pick(batch, self._known_nfc)
+            self._picks = picks = picker.pick(batch)
         self._ids = picker.composite_ids([reading.tokens for reading in picks.readings], picks.chosen)
         self._pools = bounds_of([len(reading.tokens.values) for reading in picks.readings])
         self._members = self._pools.searchsorted(picks.chosen.values, "right") - 1
@@ -36,16 +35,15 @@ class Trace:
         return self._rows(np.array(self._picker.numbers)[self._members])
 
     def offsets(self, trim: bool) -> Ragged:
-        """With `trim`, other members' tokens leave out their spaces; the post-processor does the primary's."""
-        offsets = self._offsets
+        """With `trim`, other members' ids leave out their spaces; the post-processor does the primary's."""
+        offsets = Ragged(self._offsets, self._text_bounds)
         if trim:
-            foreign = self._members > 0
-            offsets = np.where(foreign[:, None], self._without_spaces, offsets)
-        return self._rows(offsets)
+            offsets = foreign_trimmed(self._picker, self._batch.texts, self._ids, offsets)
+        return self._rows(offsets.values)
 
     @cached_property
     def _offsets(self) -> Array:
-        segments, readings, chosen, contest = self._picks
+        segments, readings, chosen, _, contest = self._picks
         pools = [segments.primary.offsets()]
         for index, reading in enumerate(readings[1:], 1):
             if contest is None:
@@ -77,46 +75,31 @@ class Trace:
         )
 
     @cached_property
-    def _without_spaces(self) -> Array:
-        texts = self._batch.texts
-        codes = np.frombuffer("".join(texts).encode("utf-32-le"), "<u4")
-        solid = np.concatenate([[-1], (codes != ord(" ")).nonzero()[0], [len(codes)]])
-        origins = bounds_of([len(text) for text in texts])[:-1].repeat(np.diff(self._text_bounds))
-        starts, ends = (self._offsets + origins[:, None]).T
-        starts = np.minimum(solid[solid.searchsorted(starts)], ends)
-        ends = np.maximum(solid[solid.searchsorted(ends) - 1] + 1, starts)
-        return np.stack([starts - origins, ends - origins], axis=1)
-
-    @cached_property
     def words(self) -> Ragged:
         lengths, lists = np.diff(self._text_bounds), self._batch.words
         if lists is not None:
             return self._rows((np.arange(len(lengths)) - lists[:-1].repeat(np.diff(lists))).repeat(lengths))
         if len(self._picker.members) == 1:
-            return self._word_ids(0, self._batch.texts)
+            return self._picker.members[0].words(self._batch.texts)
         return self._rows(self._primary_words() if self._picker.by_span else self._winners_words())
-
-    def _word_ids(self, member: int, texts: list[str]) -> Ragged:
-        return self._picker.members[member].words(texts, self._known_nfc)
 
     def _primary_words(self) -> Array:
         """Another member's token is in the primary's word that holds its first character other than a space."""
-        texts, (segments, _, chosen, _) = self._batch.texts, self._picks
-        words, bounds = self._word_ids(0, texts)
+        texts, (segments, _, chosen, *_) = self._batch.texts, self._picks
+        words, bounds = self._picker.members[0].words(texts)
         origins = bounds_of([len(text) + 1 for text in texts])[:-1]
         tokens = segments.primary.tokens
         ends = segments.primary.offsets()[:, 1] + segments.origins.repeat(tokens.lengths)
         ends = np.maximum.accumulate(ends + origins.repeat(np.diff(bounds)))
-        starts, stops = self._without_spaces.T
         lengths = np.diff(self._text_bounds)
-        anchors = np.where(starts < stops, starts, self._offsets[:, 0]) + origins.repeat(lengths)
-        holders = np.minimum(ends.searchsorted(anchors, "right"), (bounds[1:] - 1).repeat(lengths))
+        places = anchors(texts, Ragged(self._offsets, self._text_bounds)).values + origins.repeat(lengths)
+        holders = np.minimum(ends.searchsorted(places, "right"), (bounds[1:] - 1).repeat(lengths))
         holders[holders < bounds[:-1].repeat(lengths)] = len(words)  # The primary has no token in that text.
         return np.append(words, 0)[np.where(self._members == 0, chosen.values, holders)]
 
     def _winners_words(self) -> Array:
         """The primary reads a text whole. Another member reads its segments, and a cut-out token is one word."""
-        segments, _, chosen, _ = self._picks
+        segments, _, chosen, *_ = self._picks
         texts, lengths = self._batch.texts, np.diff(self._text_bounds)
         winners = np.zeros(len(texts), np.int64)
         np.maximum.at(winners, np.arange(len(texts)).repeat(lengths), self._members)
@@ -129,7 +112,7 @@ class Trace:
                 else (texts, self._text_bounds, won)
             )
             rows = np.array([row for row in won.nonzero()[0].tolist() if sources[row]], np.int64)
-            words = self._word_ids(member, [sources[row] for row in rows.tolist()])
+            words = self._picker.members[member].words([sources[row] for row in rows.tolist()])
             opens[ranges(bounds[rows], words.lengths).values] = np.diff(words.values, prepend=0) != 0
         opens[chosen.bounds[:-1][(chosen.lengths > 0) & (winners > 0).repeat(np.diff(segments.bounds))]] = (
             True
@@ -138,7 +121,8 @@ class Trace:
         passed = bounds_of(opens)
         return passed[1:] - 1 - passed[self._text_bounds[:-1]].repeat(lengths)
 
-    def names(self) -> list[list[str]]:
+    @cached_property
+    def names(self) -> Ragged:
         names = self._picker.vocabulary.name_array.take(self._ids, mode="clip")
         # An `Encoding` shows some tokens as they were typed: unknown text, and the spaces that a token strips.
         primary = self._picks.segments.primary
@@ -147,4 +131,27 @@ class Trace:
             for at, source in zip(own.tolist(), self._picks.chosen.values[own].tolist(), strict=True):
                 if source in typed:
                     names[at] = typed[source]
-        return self._rows(names).lists()
+        return self._rows(names)
+
+
+def foreign_trimmed(picker: Rule, texts: list[str], ids: Array, offsets: Ragged) -> Ragged:
+    """A post-processor trims by a token's name, and finds no space at the start of `[1]Ġx`."""
+    is_foreign = picker.vocabulary.is_foreign(ids)[:, None]
+    return Ragged(np.where(is_foreign, _without_spaces(texts, offsets), offsets.values), offsets.bounds)
+
+
+def anchors(texts: list[str], offsets: Ragged) -> Ragged:
+    """Each token's first character other than a space, or else its first."""
+    starts, ends = _without_spaces(texts, offsets).T
+    return Ragged(np.where(starts < ends, starts, offsets.values[:, 0]), offsets.bounds)
+
+
+def _without_spaces(texts: list[str], offsets: Ragged) -> Array:
+    codes = np.frombuffer("".join(texts).encode("utf-32-le"), "<u4")
+    is_solid = codes != ord(" ")
+    solid, passed = np.concatenate([[-1], is_solid.nonzero()[0], [len(codes)]]), bounds_of(is_solid, np.int32)
+    origins = bounds_of(list(map(len, texts)))[:-1].repeat(offsets.lengths)
+    starts, ends = offsets.values[:, 0] + origins, offsets.values[:, 1] + origins
+    starts = np.minimum(solid.take(passed.take(starts, mode="clip") + 1), ends)
+    ends = np.maximum(solid.take(passed.take(ends, mode="clip")) + 1, starts)
+    return np.stack([starts - origins, ends - origins], axis=1)

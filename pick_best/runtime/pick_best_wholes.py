@@ -110,5 +110,7 @@ def break_ties(scores: Array, text_of: Callable[[int], str]) -> Array:
 def among_tied(scores: list[int], text: str) -> int:
     """Ties go by a checksum of the text: no member is favoured, and every process agrees."""
     best = min(scores)
+    if scores.count(best) == 1:
+        return scores.index(best)
     tied = [member for member, score in enumerate(scores) if score == best]
     return tied[zlib.crc32(text.encode()) % len(tied)]

@@ -5,19 +5,24 @@ So each is replaced by one byte of its class, and `re`, which has no `\\p{L}`, r
 """
 
 import re
+from collections.abc import Callable
+from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
 from tokenizers import Regex, normalizers
 
 from .pick_best_pieces import Spec, steps
-from .pick_best_ragged import Array, bounds_of
+from .pick_best_ragged import Ragged, bounds_of, ranges
 
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 # The two joiners shape the letters around them, so they count as marks.
 MARKS = "\\p{M}\u200c\u200d"
 LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
 """What `extend` puts in the place of `\\p{L}+`, to keep combining marks inside words."""
+
+# What GPT-2's pattern does once each digit is set apart, as in SmolLM2.
+_DIGITS_APART = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s0-9])|\s+"
 
 # None of these looks behind, or matches across the end of a word and the space after it.
 _KNOWN = [
@@ -46,25 +51,42 @@ def known_pattern(spec: Spec) -> str | None:
     """The split pattern of a byte-level member, if it has just one and that is known here."""
     *cuts, last = steps(spec["pre_tokenizer"])
     if last["use_regex"]:
+        if [(step["type"], step.get("individual_digits")) for step in cuts] == [("Digits", True)]:
+            return None if spec["model"].get("ignore_merges") else _DIGITS_APART
         return None if cuts else GPT2_PATTERN
     pattern = cuts[0].get("pattern", {}).get("Regex", "") if len(cuts) == 1 else ""
     return pattern if pattern.replace(LETTERS_AND_MARKS, r"\p{L}+") in _KNOWN else None
 
 
-def word_starts(pattern: str, text: str, breaks: list[int]) -> Array:
-    """Whether a word starts at each character. `breaks` run from 0 to `len(text)`, and no word crosses one."""
+def word_numbers(patterns: list[str], texts: list[str], added: Ragged, places: Ragged) -> Ragged:
+    """For some places in each text, the number of the word there.
+
+    Each text has its own pattern. `added` gives the offsets of its added tokens, which are one word each.
+    """
+    origins = bounds_of(list(map(len, texts)))
+    tokens = added.values + origins[:-1].repeat(added.lengths)[:, None]
+    breaks = np.union1d(origins, tokens)
+    finders, classes = list(map(_finder, patterns)), _classes("".join(texts))
+    stretches = zip(origins.searchsorted(breaks, "right").tolist(), pairwise(breaks.tolist()), strict=False)
+    words = chain.from_iterable(finders[after - 1](classes, *stretch) for after, stretch in stretches)
+    starts = np.zeros(origins[-1] + 1, bool)
+    starts[bounds_of(np.fromiter(map(len, words), np.int64))] = True
+    starts[ranges(tokens[:, 0] + 1, tokens[:, 1] - tokens[:, 0] - 1).values] = False
+    passed, lengths = starts.cumsum(dtype=np.int32), places.lengths
+    numbers = passed.take(places.values + origins[:-1].repeat(lengths)) - passed[origins[:-1]].repeat(lengths)
+    return Ragged(numbers, places.bounds)
+
+
+@cache
+def _finder(pattern: str) -> Callable[[bytes, int, int], list[bytes]]:
     for unicode_form, ascii_form in _IN_ASCII.items():
         pattern = pattern.replace(unicode_form, ascii_form)
-    find, classes = re.compile(pattern.encode()).findall, _classes(text)
-    words = chain.from_iterable(find(classes, start, end) for start, end in pairwise(breaks))
-    starts = np.zeros(len(text) + 1, bool)
-    starts[bounds_of(np.fromiter(map(len, words), np.int64))] = True
-    return starts
+    return re.compile(pattern.encode()).findall
 
 
 def _classes(text: str) -> bytes:
     codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
-    present = np.unique(codes[codes > 127])
+    present = np.bincount(codes)[128:].nonzero()[0] + 128
     table = np.zeros(present.max(initial=127) + 1, np.uint8)
     table[:128] = np.arange(128)
     table[1] = 2  # The byte 1 stands for marks.

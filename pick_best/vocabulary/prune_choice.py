@@ -34,9 +34,9 @@ def count_usage(composite: PreTrainedTokenizerFast, texts: Iterable[str]) -> Usa
     for batch in batches(tracked(texts, "Reading documents"), _BATCH_CHARACTERS):
         with readable(batch):
             if len(picker.members) == 1:
-                used = picker.encode(Batch(batch)).values
+                used = picker.encode(Batch(batch)).ids.values
             else:  # A shared id does not say which member won it, and that member must keep its parts.
-                picks = picker.pick(Batch(batch), False)
+                picks = picker.pick(Batch(batch))
                 pool = [
                     reading.tokens.values + start
                     for reading, start in zip(picks.readings, starts, strict=False)

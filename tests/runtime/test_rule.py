@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers.decoders import DecodeStream
 
-from pick_best.runtime import pick_best_batch, pick_best_fast
+from pick_best.runtime import pick_best_batch, pick_best_engines
 from tests.naive import Naive
 from tests.runtime.cases import TEAMS, compose, member, prose, team_id, texts
 
@@ -111,7 +111,9 @@ def test_looser_fidelities(team, fidelity):
 @pytest.mark.parametrize("granularity", ["text", "span"])
 @pytest.mark.parametrize("team", TEAMS[:3], ids=team_id)
 @pytest.mark.parametrize(
-    "change", [(pick_best_fast, "fastokens", None), (pick_best_batch, "_BLOCK", 20)], ids=["slow", "blocks"]
+    "change",
+    [(pick_best_engines, "fastokens", None), (pick_best_batch, "_BLOCK", 20)],
+    ids=["slow", "blocks"],
 )
 def test_engines_and_blocks_change_no_id(team, granularity, change, monkeypatch):
     monkeypatch.setattr(*change)

@@ -1,25 +1,32 @@
 """Each shortcut that only long or many texts take, against the naive reference."""
 
 import json
+import multiprocessing
 import random
+import sys
+import unicodedata
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Regex, Tokenizer, pre_tokenizers
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
 from pick_best.runtime import (
+    pick_best_batch,
+    pick_best_engines,
     pick_best_fast,
-    pick_best_member,
+    pick_best_nfc,
     pick_best_picker,
     pick_best_race,
+    pick_best_rule,
     pick_best_words,
 )
+from pick_best.runtime.pick_best_trace import Trace
 from tests import tiny
 from tests.naive import Naive
-from tests.runtime.cases import member, prose, texts
+from tests.runtime.cases import compose, member, prose, texts
 
 PATTERNS = [
     *pick_best_words._KNOWN,
@@ -29,6 +36,23 @@ PATTERNS = [
     ),
 ]
 documents = st.lists(prose | prose | texts, max_size=12).map(" ".join)
+sentences = st.text(tiny.TEXTS["zh"] + "。。。。。。 」の1\n", max_size=80)
+# Letters and marks that compose, decompose, reorder and block one another.
+accented = st.lists(
+    prose
+    | st.text(
+        "ae =>न ज\u0301\u0316\u0323\u0338\u0344\u093c\u094d\u095b\u09c7\u09be"
+        "\u0651\u064e\u1112\u1161\u11ab\u212a\u2000é"
+    ),
+    max_size=6,
+).map("".join)
+
+
+def digits_apart():
+    tokenizer = tiny.byte_level("en", "nl")
+    steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(False)]
+    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
 
 
 def splitting_on(pattern, *languages, nfc=False):
@@ -54,23 +78,25 @@ def racers():
 
 @pytest.fixture
 def always_race(monkeypatch):
-    monkeypatch.setattr(pick_best_race, "MIN_TOKENS", 0)
-    monkeypatch.setattr(pick_best_race, "MIN_TOKENS_PER_TEXT", 0)
+    monkeypatch.setattr(pick_best_race, "MIN_CHARACTERS", 0)
+    monkeypatch.setattr(pick_best_race, "MIN_PER_TEXT", 0)
+    monkeypatch.setattr(pick_best_race, "_HEAD", 3)
 
 
-@pytest.mark.parametrize("extra", ["nfc", "holes"])
+@pytest.mark.parametrize("extra", ["nfc", "holes", "digits", "chinese"])
 def test_abandoning_losers_changes_no_id(racers, always_race, extra):
-    members = [*racers, member(extra)]
+    own = {"digits": digits_apart, "chinese": lambda: splitting_on(PATTERNS[1], "zh")}
+    members = [*racers, own[extra]() if extra in own else member(extra)]
     tok, naive = PickBestTokenizer(members, granularity="text"), Naive(members, "text")
 
-    @given(st.lists(documents, min_size=2, max_size=5))
+    @given(st.lists(documents | sentences, min_size=2, max_size=5))
     def check(batch):
         assert tok(batch)["input_ids"] == [naive.encode(text) for text in batch]
 
     check()
 
 
-def test_losers_really_are_abandoned(racers, monkeypatch):
+def test_losers_really_are_abandoned(racers, always_race, monkeypatch):
     shuffled = random.Random(0)
     batch = [
         " ".join(shuffled.choices(text.split(), k=400)) for text in tiny.TEXTS.values() for _ in range(4)
@@ -86,11 +112,13 @@ def test_losers_really_are_abandoned(racers, monkeypatch):
 
 @pytest.mark.parametrize("granularity", ["text", "span"])
 @pytest.mark.parametrize("last", ["bytes", "nfc"])
-def test_reading_around_words_that_are_not_in_nfc_changes_no_id(granularity, last):
+def test_normalizing_ahead_of_the_members_changes_no_id(granularity, last):
     members = [member("nfc"), splitting_on(PATTERNS[1], "hi", nfc=True), member(last)]
     tok, naive = PickBestTokenizer(members, granularity=granularity), Naive(members, granularity)
 
-    @given(documents, st.sampled_from(["e\u0301", "\u095b", " \u212a", "<|end|>\u0338"]), documents)
+    @given(
+        documents | accented, st.sampled_from(["e\u0301", "\u095b", " \u212a", "<|end|>\u0338"]), documents
+    )
     def check(before, odd, after):
         text = before + odd + after
         encoded = tok([text, before])
@@ -104,7 +132,7 @@ def test_reading_around_words_that_are_not_in_nfc_changes_no_id(granularity, las
     "team", [("bytes", "bytes-hi", "bytes-fr"), ("nfc", "holes"), ("holes",)], ids="+".join
 )
 def test_picking_once_for_each_word_changes_no_id(team, monkeypatch):
-    monkeypatch.setattr(pick_best_fast, "fastokens", None)
+    monkeypatch.setattr(pick_best_engines, "fastokens", None)
     monkeypatch.setattr(pick_best_picker, "MIN_CHARACTERS", 0)
     members = [member(name) for name in team]
     tok = PickBestTokenizer(members, granularity="span")
@@ -117,13 +145,16 @@ def test_picking_once_for_each_word_changes_no_id(team, monkeypatch):
     check()
 
 
-@pytest.mark.parametrize("pattern", PATTERNS, ids=range(len(PATTERNS)))
-def test_words_found_with_re_are_those_of_tokenizers(pattern, monkeypatch):
-    monkeypatch.setattr(pick_best_member, "_FEW_CHARACTERS", 0)
-    stock = splitting_on(pattern, "en", "hi", nfc=True)
+@pytest.mark.parametrize("pattern", [*PATTERNS, None], ids=range(len(PATTERNS) + 1))
+def test_words_found_with_re_are_those_of_tokenizers(pattern):
+    stock = splitting_on(pattern, "en", "hi", nfc=True) if pattern else digits_apart()
     tok = PickBestTokenizer([stock])
 
-    @given(st.lists(documents | st.text("'ſsSﬆtl \n\x01\x1c\x85\u0301\u200d²٣1a!"), min_size=1, max_size=3))
+    @given(
+        st.lists(
+            documents | accented | st.text("'ſsSﬆtl \n\x01\x1c\x85\u0301\u200d²٣1a!"), min_size=1, max_size=3
+        )
+    )
     def check(batch):
         ours, theirs = tok(batch, return_offsets_mapping=True), stock(batch, return_offsets_mapping=True)
         assert ours == theirs
@@ -157,3 +188,118 @@ def test_an_added_token_that_overlaps_a_special_one_loses_to_it():
     )
     stock.add_tokens(["a<|"])
     assert PickBestTokenizer([stock])(["a<|end|> a<|"] * 2) == stock(["a<|end|> a<|"] * 2)
+
+
+@pytest.mark.parametrize("few", [0, 10**6], ids=["arrays", "unicodedata"])
+def test_normalizing_only_what_changes_gives_what_tokenizers_gives(few, monkeypatch):
+    monkeypatch.setattr(pick_best_nfc, "_FEW_CHARACTERS", few)
+    normalize, reference = pick_best_nfc.Normalizer([]), normalizers.NFC().normalize_str
+
+    @given(st.lists(accented | st.text(), max_size=4))
+    def check(batch):
+        assert normalize(batch).texts == list(map(reference, batch))
+
+    check()
+    every = [chr(code) for code in range(0x30000) if not 0xD800 <= code < 0xE000]
+    decomposed = normalizers.NFD().normalize_str(" ".join(every))
+    assert normalize([" ".join(every), decomposed]).texts == [
+        reference(" ".join(every)),
+        reference(decomposed),
+    ]
+
+
+@pytest.mark.parametrize("granularity", ["text", "span"])
+@pytest.mark.parametrize("pinned", [None, 1])
+def test_offsets_and_words_read_off_the_ids_are_those_of_a_second_pick(granularity, pinned):
+    members = [tiny.byte_level("en"), splitting_on(PATTERNS[2], "hi", "fr"), digits_apart(), member("nfc")]
+    members[0].add_tokens(["  ", "ing"])
+    members[1].add_tokens(["monde"])
+    members[2].add_tokens(["12"])
+    tok = PickBestTokenizer(members, granularity=granularity)
+    tok.add_tokens(["the"])
+    picker = tok._composition.picker(pinned, False)
+
+    @given(st.lists(documents, min_size=1, max_size=3))
+    def check(batch):
+        encoded = tok(batch, return_offsets_mapping=True, member=pinned)
+        trace = Trace(picker, pick_best_batch.Batch(batch))
+        assert [list(map(list, row)) for row in encoded["offset_mapping"]] == trace.offsets(False).lists()
+        assert [encoded.word_ids(row) for row in range(len(batch))] == trace.words.lists()
+
+    check()
+
+
+@pytest.mark.parametrize("granularity", ["text", "span"])
+@pytest.mark.parametrize("prefix", [False, True])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_trimmed_offsets_are_those_of_the_post_processor(granularity, prefix, side):
+    primary = tiny.byte_level("en")
+    primary.add_tokens(["\n\n", " x "])
+    primary.backend_tokenizer.post_processor = processors.ByteLevel(
+        add_prefix_space=prefix, trim_offsets=True
+    )
+    tok = PickBestTokenizer([primary, member("bytes-fr")], granularity=granularity, truncation_side=side)
+
+    @given(st.lists(documents, min_size=1, max_size=3))
+    def check(batch):
+        encoded = tok(batch, batch[::-1], return_offsets_mapping=True, truncation=True, max_length=30)
+        assert encoded["offset_mapping"] == [row.offsets for row in encoded.encodings]
+
+    check()
+
+
+def test_a_primarys_id_that_another_member_won_is_trimmed_once():
+    tok, text = compose(("gpt2", "xlmr"), "span"), "De gordijnen in Amsterdam, fraaie foto's en een bed."
+    tok.backend_tokenizer.post_processor = processors.ByteLevel(add_prefix_space=False, trim_offsets=True)
+    won = [
+        token for token in tok.explain(text).tokens if token.member and token.id < tok.tokenizers_offsets[1]
+    ]
+    assert any(token.name.startswith("Ġ") and len(token.name) > 1 for token in won)
+    encoded = tok(text, return_offsets_mapping=True, add_special_tokens=False)
+    for name, (start, end) in zip(encoded.tokens(), encoded["offset_mapping"], strict=True):
+        if (word := name.removeprefix("Ġ")).isascii() and word.isalpha():
+            assert text[start:end] == word
+
+
+@pytest.mark.parametrize("granularity", ["text", "span"])
+@pytest.mark.parametrize("count", [2, 6], ids=["as one text", "as a batch"])
+def test_a_text_that_holds_the_separator_keeps_it(granularity, count):
+    members = [member("bytes"), member("bytes-fr"), member("bytes-hi")] * 2
+    tok = PickBestTokenizer(members[:count], granularity=granularity)
+    naive, (first, second) = Naive(members[:count], granularity), pick_best_engines.SEPARATOR
+    for batch in (["the", f"le{first}{second}monde", ""], [f"a{first}", f"{second}b"], [first + second]) * 2:
+        assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == list(map(naive.encode, batch))
+
+
+def test_fastokens_starts_once_there_is_enough_work_and_changes_no_id(monkeypatch):
+    monkeypatch.setattr(pick_best_rule, "WORK_BEFORE_FASTOKENS", 20_000)
+    tok = compose(("bytes", "holes", "nfc"), "span")
+    engines = [fast.engines for fast in tok._composition.picker(None, False).engines]
+    batch = [*(text[:200] for text in tiny.TEXTS.values()), "a\x04 e\u0301 <|end|>"]
+    before = tok(batch)["input_ids"]
+    assert list(map(tok.encode, batch)) == before and not any(own.fastokens for own in engines)
+    assert tok(batch * 50)["input_ids"] == before * 50 and all(own.fastokens for own in engines)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_process_does_not_wait_for_its_parents_threads():
+    tok, batch = compose(("bytes", "bytes-fr"), "span"), list(tiny.TEXTS.values()) * 100
+    expected = tok(batch)["input_ids"]
+    assert len(pick_best_batch.blocks(pick_best_batch.Batch(batch), len("".join(batch)))) > 1
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(tok(batch)["input_ids"] != expected), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_another_members_token_covers_the_marks_that_were_composed_into_it():
+    tok = PickBestTokenizer(
+        [tiny.byte_level("en", nfc=True), tiny.byte_level("fr", nfc=True)], granularity="span"
+    )
+    word = next(word for word in tiny.TEXTS["fr"].split() if word.endswith("é"))
+    text = " " + unicodedata.normalize("NFD", word)
+    encoded = tok(text, return_offsets_mapping=True)
+    assert encoded.tokens()[-1].startswith("[1]") and encoded["offset_mapping"][-1][1] == len(text)

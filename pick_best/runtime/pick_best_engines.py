@@ -1,0 +1,123 @@
+"""The two libraries that turn texts into ids, each called in the way that it is quickest.
+
+`tokenizers` starts three times as fast as fastokens, and reads many times slower. So it does the first
+few sentences, and fastokens starts once there is more to do.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from .pick_best_blueprint import Blueprint
+from .pick_best_pieces import Spec
+from .pick_best_ragged import Ragged
+
+try:
+    import fastokens
+except ImportError:
+    fastokens = None
+
+SEPARATOR = "\0\x1f"
+"""What stands between texts that go to fastokens as one. A text that holds it is left to `tokenizers`."""
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Texts(list[str]):
+    """Texts that several engines will read."""
+
+    @cached_property
+    def joined(self) -> str:
+        return SEPARATOR.join(self)
+
+
+class _Recent(threading.local):
+    """For one text at a time, fastokens keeps the words of the last four models that a thread used.
+
+    That halves its work, but a fifth model costs a millisecond at every switch. For a batch it keeps none.
+    """
+
+    def __init__(self) -> None:
+        self.engines: deque[int] = deque(maxlen=4)
+
+    def has(self, engine: int) -> bool:
+        if engine in self.engines:
+            return True
+        self.engines.append(engine)
+        return False
+
+
+_recent = _Recent()
+
+
+class Engines:
+    def __init__(self, blueprint: Blueprint, spec: Spec) -> None:
+        self._blueprint, self._spec = blueprint, spec
+        self._separator = max(*spec["model"]["vocab"].values(), *(t["id"] for t in spec["added_tokens"])) + 1
+        self.fastokens: Any = None
+
+    def start(self) -> None:
+        """Start fastokens, unless it is not installed or does not take this pipeline."""
+        flags = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized", "special"), False)
+        added = [*self._spec["added_tokens"], {"id": self._separator, "content": SEPARATOR, **flags}]
+        if fastokens is not None and self.fastokens is None:
+            with suppress(ValueError):
+                spec = self._blueprint.to_json({**self._spec, "added_tokens": added})
+                self.fastokens = fastokens.Tokenizer.from_json_str(spec)
+                self.__dict__.pop("_tokenizers", None)
+
+    @cached_property
+    def _tokenizers(self) -> Tokenizer:
+        return Tokenizer.from_str(self._blueprint.to_json(self._spec))
+
+    def encode(self, texts: Texts) -> tuple[Ragged, list[int]]:
+        """The ids of each text, and the texts whose rows are void because fastokens cannot read them."""
+        if not texts:
+            return Ragged.of([]), []
+        if self.fastokens is None:
+            encodings = self._tokenizers.encode_batch_fast(texts, add_special_tokens=False)
+            return Ragged.of([encoding.ids for encoding in encodings]), []
+        # One text gets one core, so a long batch does better as a batch where there are many cores.
+        as_one = _CORES <= 4 or len(texts.joined) < 50_000
+        if as_one and _recent.has(id(self)) and (rows := self._flat([texts.joined])):
+            is_separator = rows.values == self._separator
+            ends = is_separator.nonzero()[0]
+            if len(ends) == len(texts) - 1:
+                ids = rows.values[~is_separator]
+                return Ragged(ids, np.concatenate([[0], ends - np.arange(len(ends)), [len(ids)]])), []
+        rows, refused = self._batch(texts)
+        return rows, refused + rows.rows_at((rows.values == self._separator).nonzero()[0])
+
+    def encode_one(self, text: str) -> list[int] | None:
+        if self.fastokens is None or not _recent.has(id(self)) or SEPARATOR in text:
+            rows, void = self._batch([text]) if self.fastokens else self.encode(Texts([text]))
+            return None if void or SEPARATOR in text else rows.values.tolist()
+        try:
+            return self.fastokens.encode(text).ids
+        except ValueError:
+            return None
+
+    def _batch(self, texts: Sequence[str]) -> tuple[Ragged, list[int]]:
+        if rows := self._flat([*texts, ""]):  # Two texts or more make a batch.
+            return Ragged(rows.values, rows.bounds[:-1]), []
+        if len(texts) == 1:
+            return Ragged.of([[]]), [0]
+        half = len(texts) // 2
+        (first, early), (second, late) = self._batch(texts[:half]), self._batch(texts[half:])
+        return Ragged.stack([first, second]), early + [half + row for row in late]
+
+    def _flat(self, texts: list[str]) -> Ragged | None:
+        """None if some text has a byte that the vocabulary lacks."""
+        try:
+            ids, bounds = self.fastokens.encode_batch_flat(texts)
+        except UnicodeEncodeError:
+            raise
+        except ValueError:
+            return None
+        return Ragged(np.frombuffer(ids, "<u4"), np.frombuffer(bounds, "<i8"))
