@@ -1,6 +1,6 @@
 """Time a composite beside its peers, through each interface.
 
-    python benchmarks/speed.py [--suite latin|world] [--rounds 7] [ROW...]
+    python benchmarks/speed.py [--suite latin|world|east|south] [--rounds 7] [ROW...]
 
 Members are trained on the even documents of each corpus and timed on the odd ones. Each row runs in a
 process of its own, in which each side sees each batch once, after one batch to warm up.
@@ -72,11 +72,22 @@ def world(rounds=7):
     return Suite("world", str(data("tokenizers", "qwen2.5")), ["en", "hi", "ar", "zh"], rounds)
 
 
-def against_stock(suite, granularity, work, size=1000, sentences=False):
-    members = suite.members()
+def east(rounds=7):
+    return Suite("east", str(data("tokenizers", "gpt-neox-20b")), ["en", "ru", "bn", "ja"], rounds)
+
+
+def south(rounds=7):
+    return Suite("south", "FacebookAI/roberta-base", ["mixed", "ta", "th", "fr"], rounds)
+
+
+SUITES = {suite.__name__: suite for suite in (latin, world, east, south)}
+
+
+def against_stock(suite, granularity, work, size=1000, sentences=False, languages=None):
+    members = suite.members(languages)
     members[0].pad_token = members[0].pad_token or members[0].eos_token
     tok = PickBestTokenizer(members, granularity=granularity)
-    return partial(work, tok), partial(work, members[0]), suite.batches(size, sentences=sentences)
+    return partial(work, tok), partial(work, members[0]), suite.batches(size, languages, sentences)
 
 
 def call(tok, batch):
@@ -91,6 +102,16 @@ def tensors(tok, batch):
 def one_by_one(tok, batch):
     for text in batch:
         tok(text)
+
+
+def offsets_one_by_one(tok, batch):
+    for text in batch:
+        tok(text, return_offsets_mapping=True)
+
+
+def word_ids_one_by_one(tok, batch):
+    for text in batch:
+        tok(text).word_ids()
 
 
 def offsets(tok, batch):
@@ -176,8 +197,12 @@ ROWS = {
     "sentences": both(against_stock, call, sentences=True),
     "tensors": both(against_stock, tensors, size=320),
     "one-sentence": both(against_stock, one_by_one, sentences=True),
+    "one-sentence-12": both(against_stock, one_by_one, size=300, sentences=True, languages=TWELVE),
+    "one-document": both(against_stock, one_by_one, size=200),
     "offsets": both(against_stock, offsets, size=400),
     "word-ids": both(against_stock, word_ids, size=400),
+    "one-offsets": both(against_stock, offsets_one_by_one, size=500, sentences=True),
+    "one-word-ids": both(against_stock, word_ids_one_by_one, size=500, sentences=True),
     "decode": both(decoding, False),
     "batch-decode": both(decoding, True),
     "flat": {"text": flat},
@@ -199,12 +224,12 @@ def measure(suite, row, granularity):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "extend"]))
-    parser.add_argument("--suite", choices=["latin", "world"], default="latin")
+    parser.add_argument("--suite", choices=SUITES, default="latin")
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     logging.set_verbosity_error()
     warnings.filterwarnings("ignore", "Member . .* will seldom qualify")
-    suite = (latin if options.suite == "latin" else world)(options.rounds)
+    suite = SUITES[options.suite](options.rounds)
     print(f"{'Row':<18}{'Granularity':<13}{'Speed-up':>9}{'Peak MB':>9}")
     for row in options.rows or [*ROWS, "extend"]:
         if row == "extend":

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +19,9 @@ MAX_CHARACTERS = 50_000_000
 _BLOCK = 3_000_000
 # From this size, two threads take half each.
 _HALVED = 30_000
+# After this many characters new threads take over, and the words that the old ones cached are freed.
+_THREAD_LIFE = 100_000_000
+_done = 0
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -94,16 +97,18 @@ def blocks(batch: Batch, size: int) -> list[Batch]:
     return parts
 
 
-def side_by_side(work: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
-    """Two at a time, so that Python's part of one overlaps an engine's part of the other."""
-    if len(items) == 1 or not _may_use_threads():
+def side_by_side(work: Callable[[_Item], _Result], items: list[_Item], size: int = 0) -> list[_Result]:
+    """Two at a time, since the engines and numpy let go of the interpreter. `size` is in characters."""
+    global _done
+    if len(items) < 2 or not _may_use_threads():
         return list(map(work, items))
-    return list(_pool(os.getpid()).map(work, items))
+    _done += size
+    return list(_pool(os.getpid(), _done // _THREAD_LIFE).map(work, items))
 
 
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Kept, since fastokens warms a cache for each thread that calls it. Threads do not survive a fork."""
+@lru_cache(1)
+def _pool(process: int, generation: int) -> ThreadPoolExecutor:
+    """Kept for a while, since fastokens caches words for each thread. Threads do not survive a fork."""
     # glibc maps every large array anew, which costs a fifth of the time, until it has freed a larger one.
     np.empty(31 << 20, np.uint8)
     return ThreadPoolExecutor(2, "pick_best")

@@ -102,14 +102,13 @@ class Member(Table):
         return self.engine.encode_batch(texts, add_special_tokens=False) if texts else []
 
     def _typed(self, tokens: Ragged, refused: list[int], encodings: list[Encoding]) -> dict[int, str]:
-        added = {token["id"] for token in self.added}
         return {
             at: name
             for index, encoding in zip(refused, encodings, strict=True)
             for at, (token, name) in enumerate(
                 zip(encoding.ids, encoding.tokens, strict=True), tokens.bounds[index]
             )
-            if token in added or self.bytes[token] is None
+            if token in self.added_ids.ids or self.bytes[token] is None
         }
 
 

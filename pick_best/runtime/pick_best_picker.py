@@ -17,24 +17,24 @@ from .pick_best_pieces import unknown_id
 from .pick_best_race import Race, pays
 from .pick_best_ragged import Ragged, bounds_of
 from .pick_best_rule import Rule, gather
-from .pick_best_short import MAX_SHORT, Short
+from .pick_best_short import MAX_SHORT, Sentence, Short
 from .pick_best_wholes import break_ties
 
 
 class Picker(Rule):
     def encode(self, batch: Batch) -> Picked:
         texts = batch.texts
-        if len(texts) == 1 and batch.words is None and (ids := self.encode_short(texts[0])) is not None:
-            return Picked(Ragged(np.array(ids, np.uint32), np.array([0, len(ids)])), [])
+        if len(texts) == 1 and batch.words is None and (sentence := self.sentence(texts[0])):
+            return Picked(Ragged.of([sentence.ids]), [])
         with readable(texts) as size:
             self.expect(size)
-            return Picked.stack(side_by_side(partial(self._block, size=size), blocks(batch, size)))
+            return Picked.stack(side_by_side(partial(self._block, size=size), blocks(batch, size), size))
 
-    def encode_short(self, text: str) -> list[int] | None:
-        """The ids of a short, plain text. None for any other."""
+    def sentence(self, text: str) -> Sentence | None:
+        """None unless the text is short and plain."""
         self.expect(min(len(text), MAX_SHORT))
         try:
-            return self._short.encode(text) if self.engines else None
+            return self.short.encode(text) if self.engines else None
         except (TypeError, UnicodeEncodeError):  # The long way says what is wrong with the text.
             return None
 
@@ -109,7 +109,7 @@ class Picker(Rule):
         return Normalizer(list({t["content"] for t in added if t["content"].strip(" \t\n")}))
 
     @cached_property
-    def _short(self) -> Short:
+    def short(self) -> Short:
         return Short(self, self.engines)
 
     @cached_property

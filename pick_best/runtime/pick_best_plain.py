@@ -18,7 +18,9 @@ class PlainTrace:
     def __init__(self, picker: Picker, texts: list[str], picked: Picked) -> None:
         self._picker, self._originals, (self.ids, self._hard) = picker, texts, picked
         self._normalized = picker.normalize(blanked(texts, self._hard))
-        self._tokens = self.ids.replace(self._hard, Ragged.of([[]] * len(self._hard)))
+        self._tokens = (
+            self.ids.replace(self._hard, Ragged.of([[]] * len(self._hard))) if self._hard else self.ids
+        )
 
     def offsets(self, trim: bool) -> Ragged:
         offsets = self._normalized.restore(self._offsets)

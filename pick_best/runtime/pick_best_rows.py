@@ -15,6 +15,7 @@ from .pick_best_layout import Padding, Processor, Template, encoding_of, kept_le
 from .pick_best_picker import Picker
 from .pick_best_plain import PlainTrace
 from .pick_best_ragged import Array, Ragged, bounds_of
+from .pick_best_short import Sentence
 from .pick_best_trace import Trace
 
 _FIELDS = {
@@ -41,6 +42,7 @@ class Rows(Sequence[Encoding]):
         self._picker, self._processor, self._options = picker, processor, options
         self._batch, self.widths = _parse(inputs, options.is_split_into_words)
         """How many sequences each row has: one, or two for a pair."""
+        self._sentence: Sentence | None = None
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -54,20 +56,30 @@ class Rows(Sequence[Encoding]):
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._encodings,)
 
-    def sentence(self, names: list[str]) -> dict[str, list[int]] | None:
+    def sentence(self, names: list[str]) -> dict[str, list[Any]] | None:
         """The one row of the commonest call: a short text that needs only its template. None for any other."""
-        (texts, words), (special, _, truncation, padding) = self._batch, self._options
-        if padding or words is not None or len(texts) > 1 or "offset_mapping" in names:
+        (texts, words), (_, _, truncation, padding) = self._batch, self._options
+        if (
+            padding
+            or words is not None
+            or len(texts) > 1
+            or ("offset_mapping" in names and self._processor.trims)
+        ):
             return None
-        if (ids := self._picker.encode_short(texts[0])) is None:
+        sentence, template = self._picker.sentence(texts[0]), self._template(1)
+        if not sentence or (
+            truncation and len(sentence.ids) + template.special_count > truncation["max_length"]
+        ):
             return None
-        template = self._processor.templates[1, special]
-        if truncation and len(ids) + template.special_count > truncation["max_length"]:
-            return None
-        rows = {}
+        self._sentence, rows = sentence, {}
         for name in names:
-            before, _, after, (inside, *_) = template.columns[name]
-            rows[name] = before + (ids if name == "input_ids" else [inside] * len(ids)) + after
+            before, _, after, inside = template.columns[name]
+            if name == "offset_mapping":
+                rows[name] = before + self._picker.short.offsets(sentence) + after
+            else:
+                rows[name] = (
+                    before + (sentence.ids if name == "input_ids" else inside * len(sentence.ids)) + after
+                )
         return rows
 
     def columns(self, names: list[str], as_arrays: bool) -> dict[str, Any]:
@@ -81,6 +93,8 @@ class Rows(Sequence[Encoding]):
 
     @cached_property
     def word_ids(self) -> list[list[int | None]]:
+        if self._sentence and (words := self._picker.short.words(self._sentence)):
+            return self._lay([words], "word_ids", list)
         if self._kept is None:
             return [encoding.word_ids for encoding in self._encodings]
         return self._column("word_ids", self._kept, False)

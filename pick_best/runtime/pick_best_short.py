@@ -3,15 +3,28 @@
 The array code takes some 200 µs to get going, which is twice what a stock tokenizer needs for a sentence.
 """
 
+from bisect import bisect_right
 from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from .pick_best_fast import FastEngine
 from .pick_best_nfc import is_nfc
 from .pick_best_rule import Rule
 from .pick_best_wholes import among_tied
+from .pick_best_words import word_ends
 
 MAX_SHORT = 1000
 _STARTS_CHARACTER = bytes(byte & 0xC0 != 0x80 for byte in range(256))
+
+
+class Sentence(NamedTuple):
+    text: str
+    ids: list[int]
+    reader: int
+    """The member whose words count."""
+    reading: list[int]
+    """That member's own ids."""
 
 
 class Short:
@@ -21,7 +34,7 @@ class Short:
         self._cuts = rule.cuts.ids if engines[1:] else frozenset()
         self._normalizes = any(engine.plan.nfc for engine in engines)
 
-    def encode(self, text: str) -> list[int] | None:
+    def encode(self, text: str) -> Sentence | None:
         """None if the text is long, holds a cut, or is not plain as it stands."""
         if not 0 < len(text) <= MAX_SHORT or (self._normalizes and not is_nfc(text)):
             return None
@@ -32,10 +45,31 @@ class Short:
             rows.append(ids)
         if not self._cuts.isdisjoint(rows[0]):
             return None
-        if self._rule.by_span and not self._rule.pinned:
-            return self._by_span(text, rows)
-        winner = -1 if self._rule.pinned else among_tied(list(map(len, rows)), text)
-        return list(map(self._maps[winner].__getitem__, rows[winner]))
+        if self._rule.pinned:
+            winner = len(rows) - 1
+        elif self._rule.by_span:
+            return Sentence(text, self._by_span(text, rows), 0, rows[0])
+        else:
+            winner = among_tied(list(map(len, rows)), text)
+        reader = 0 if self._rule.by_span else winner
+        return Sentence(text, list(map(self._maps[winner].__getitem__, rows[winner])), reader, rows[reader])
+
+    def offsets(self, sentence: Sentence) -> list[tuple[int, int]]:
+        table = self._rule.vocabulary.table
+        characters, is_inside = table.characters.data, table.inside_character.data
+        edges = pairwise(accumulate(map(characters.__getitem__, sentence.ids), initial=0))
+        return [(start - is_inside[i], end) for i, (start, end) in zip(sentence.ids, edges, strict=True)]
+
+    def words(self, sentence: Sentence) -> list[int] | None:
+        """None if it takes more than the member's pattern to find them."""
+        text, member = sentence.text, self._rule.members[sentence.reader]
+        if not member.pattern or not member.added_ids.ids.isdisjoint(sentence.reading):
+            return None
+        ends = word_ends(member.pattern, text)
+        return [
+            bisect_right(ends, end - (len(text[start:end].lstrip(" ")) or end - start))
+            for start, end in self.offsets(sentence)
+        ]
 
     def _by_span(self, text: str, rows: list[list[int]]) -> list[int]:
         # For each member, a 1 at each byte of the text that starts a token.

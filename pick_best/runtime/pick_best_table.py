@@ -56,6 +56,10 @@ class Table:
         return self.first_byte & 0xC0 == 0x80
 
     @cached_property
+    def added_ids(self) -> Rare:
+        return Rare(token["id"] for token in self.added)
+
+    @cached_property
     def characters(self) -> Array:
         """How many characters begin in each id."""
         counts = Ragged(self.spelled.values & 0xC0 != 0x80, self.spelled.bounds).sums()
@@ -78,6 +82,6 @@ class Table:
 
     def added_places(self, tokens: Ragged) -> Ragged:
         """The offsets of the added tokens in each row."""
-        found = Rare(token["id"] for token in self.added).places(tokens.values)
+        found = self.added_ids.places(tokens.values)
         offsets = self.offsets(tokens, [])[found] if len(found) else np.empty((0, 2), np.int64)
         return Ragged(offsets, found.searchsorted(tokens.bounds))

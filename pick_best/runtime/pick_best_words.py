@@ -7,7 +7,7 @@ So each is replaced by one byte of its class, and `re`, which has no `\\p{L}`, r
 import re
 from collections.abc import Callable
 from functools import cache
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 from tokenizers import Regex, normalizers
@@ -39,6 +39,9 @@ _CLASSES = [("ſ", "S"), (r"\p{L}", "x"), (r"\p{N}", "0"), (r"\s", "\f"), (f"[{M
 _CLASSIFY = normalizers.Sequence(
     [normalizers.Replace(Regex(rf"(?![\x00-\x7f]){kind}"), by) for kind, by in _CLASSES]
 )
+# By code point, the byte of each character that has been seen, and 0 for the others. The byte 1 is for marks.
+_SEEN = np.zeros(0x110000, np.uint8)
+_SEEN[:128] = np.maximum(np.arange(128), 2)
 _IN_ASCII = {
     LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
     r"\p{L}\p{N}]": "A-Za-z0-9]",
@@ -77,6 +80,11 @@ def word_numbers(patterns: list[str], texts: list[str], added: Ragged, places: R
     return Ragged(numbers, places.bounds)
 
 
+def word_ends(pattern: str, text: str) -> list[int]:
+    """Where each word ends, in a text that has no added token."""
+    return list(accumulate(map(len, _finder(pattern)(_classes(text), 0, len(text)))))
+
+
 @cache
 def _finder(pattern: str) -> Callable[[bytes, int, int], list[bytes]]:
     for unicode_form, ascii_form in _IN_ASCII.items():
@@ -86,9 +94,9 @@ def _finder(pattern: str) -> Callable[[bytes, int, int], list[bytes]]:
 
 def _classes(text: str) -> bytes:
     codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
-    present = np.bincount(codes)[128:].nonzero()[0] + 128
-    table = np.zeros(present.max(initial=127) + 1, np.uint8)
-    table[:128] = np.arange(128)
-    table[1] = 2  # The byte 1 stands for marks.
-    table[present] = list(_CLASSIFY.normalize_str("".join(map(chr, present.tolist()))).encode())
-    return table.take(codes).tobytes()
+    classes = _SEEN.take(codes).tobytes()
+    if b"\0" in classes:
+        new = np.unique(codes[_SEEN.take(codes) == 0])
+        _SEEN[new] = list(_CLASSIFY.normalize_str("".join(map(chr, new.tolist()))).encode())
+        return _SEEN.take(codes).tobytes()
+    return classes

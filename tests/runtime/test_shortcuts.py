@@ -225,6 +225,11 @@ def test_offsets_and_words_read_off_the_ids_are_those_of_a_second_pick(granulari
         trace = Trace(picker, pick_best_batch.Batch(batch))
         assert [list(map(list, row)) for row in encoded["offset_mapping"]] == trace.offsets(False).lists()
         assert [encoded.word_ids(row) for row in range(len(batch))] == trace.words.lists()
+        alone = tok(batch[0], return_offsets_mapping=True, member=pinned)
+        assert (alone["offset_mapping"], alone.word_ids()) == (
+            encoded["offset_mapping"][0],
+            encoded.word_ids(0),
+        )
 
     check()
 
