@@ -28,7 +28,6 @@ _PORTABLE = re.compile(
 # A space to one of those engines and not to the other.
 _VOWEL_SEPARATOR = "\u180e"
 FULL_STOP = "。"
-_BEFORE_WORD = re.compile(r"(?<=\S)(?= \S)")
 
 
 class Plan(NamedTuple):
@@ -84,10 +83,6 @@ def is_splittable(spec: Spec) -> bool:
     ):
         return False
     return known_pattern(spec) is not None
-
-
-def before_each_word(text: str) -> list[str]:
-    return _BEFORE_WORD.split(text)
 
 
 class FastEngine:

@@ -9,11 +9,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from .pick_best_batch import Batch, Picked, blanked, blocks, readable, side_by_side
-from .pick_best_distinct import MIN_CHARACTERS, once_per_word
 from .pick_best_engines import Texts
 from .pick_best_fast import FastEngine
+from .pick_best_memory import MIN_CHARACTERS, Memory, can_remember
 from .pick_best_nfc import Normalized, Normalizer
-from .pick_best_pieces import unknown_id
 from .pick_best_race import Race, pays
 from .pick_best_ragged import Ragged, bounds_of
 from .pick_best_rule import Rule, gather
@@ -56,18 +55,23 @@ class Picker(Rule):
         )
 
     def _block(self, batch: Batch, size: int) -> Picked:
-        if batch.words is not None or not self.engines:
-            return Picked(self.ids(self.pick(batch)), list(range(len(batch.units) - 1)))
-        if size >= MIN_CHARACTERS and self._reads_words_once:
-            return once_per_word(batch.texts, self._plain_and_hard, self.vocabulary.table.sizes)
-        return self._plain_and_hard(batch.texts)
+        if batch.words is not None:
+            return self._by_rule(batch)
+        if size >= MIN_CHARACTERS and self._is_slow and self._memory:
+            return self._memory.encode(batch.texts)
+        return self._texts(batch.texts)
 
-    def _plain_and_hard(self, texts: list[str]) -> Picked:
+    def _by_rule(self, batch: Batch) -> Picked:
+        return Picked(self.ids(self.pick(batch)), list(range(len(batch.units) - 1)))
+
+    def _texts(self, texts: list[str]) -> Picked:
+        if not self.engines:
+            return self._by_rule(Batch(texts))
         hard: list[int] = []
         while isinstance(result := self._plain(blanked(texts, hard)), list):
             hard = sorted({*hard, *result})
         if hard:
-            result = result.replace(hard, self.ids(self.pick(Batch([texts[index] for index in hard]))))
+            result = result.replace(hard, self._by_rule(Batch([texts[index] for index in hard])).ids)
         return Picked(result, hard)
 
     def _plain(self, originals: list[str]) -> Ragged | list[int]:
@@ -112,14 +116,15 @@ class Picker(Rule):
     def short(self) -> Short:
         return Short(self, self.engines)
 
-    @cached_property
-    def _reads_words_once(self) -> bool:
-        blueprints = self.vocabulary.space.blueprints
-        slow = all(m.is_splittable for m in self.members) and not any(
-            e.engines.fastokens for e in self.engines
+    @property
+    def _is_slow(self) -> bool:
+        return not self.engines or (
+            self.has_started and not all(fast.engines.fastokens for fast in self.engines)
         )
-        is_local = self.by_span or self.pinned
-        return slow and is_local and all(unknown_id(blueprints[n].spec) is None for n in self.numbers)
+
+    @cached_property
+    def _memory(self) -> Memory | None:
+        return Memory(self, self._texts, bool(self.engines)) if can_remember(self) else None
 
     @cached_property
     def _race(self) -> Race | None:

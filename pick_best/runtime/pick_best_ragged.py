@@ -42,7 +42,8 @@ class Ragged(NamedTuple):
         return self.values[self.bounds[index] : self.bounds[index + 1]]
 
     def take(self, rows: Array) -> "Ragged":
-        index = ranges(self.bounds[rows], self.lengths[rows])
+        starts = self.bounds.take(rows)
+        index = ranges(starts, self.bounds[1:].take(rows) - starts)
         return Ragged(self.values.take(index.values, axis=0), index.bounds)
 
     def replace(self, rows: list[int], others: "Ragged") -> "Ragged":

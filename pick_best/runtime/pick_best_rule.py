@@ -45,7 +45,7 @@ class Rule:
         self.numbers = sorted({0, pinned or 0}) if self.pinned else list(range(len(blueprints)))
         """Which of the composite's members are at work."""
         self.members = [self._member(number, split_special) for number in self.numbers]
-        self._work_left: int | None = WORK_BEFORE_FASTOKENS
+        self.has_started, self._work = False, 0
 
         maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in self.numbers]
         self._to_composite, self._shifts = (
@@ -73,13 +73,10 @@ class Rule:
 
     def expect(self, characters: int) -> None:
         """Start fastokens once there has been enough work to pay for that."""
-        if (left := self._work_left) is None:
-            return
-        if (left := left - characters - _CALL) > 0:
-            self._work_left = left
-            return
-        side_by_side(Engines.start, [member.fast.engines for member in self.members if member.fast])
-        self._work_left = None
+        self._work += characters + _CALL
+        if not self.has_started and self._work > WORK_BEFORE_FASTOKENS:
+            side_by_side(Engines.start, [member.fast.engines for member in self.members if member.fast])
+            self.has_started = True
 
     def ids(self, picks: Picks) -> Ragged:
         """The ids of each unit: a text, or a list of words."""

@@ -33,13 +33,13 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_compose import compose  # noqa: F401
     from .pick_best_composition import Composition  # noqa: F401
     from .pick_best_decoding import Decoder  # noqa: F401
-    from .pick_best_distinct import once_per_word  # noqa: F401
     from .pick_best_edits import marking_losses  # noqa: F401
     from .pick_best_engines import Engines  # noqa: F401
     from .pick_best_fast import Plan  # noqa: F401
     from .pick_best_ids import IdSpace  # noqa: F401
     from .pick_best_layout import Slot  # noqa: F401
     from .pick_best_member import Member  # noqa: F401
+    from .pick_best_memory import Memory  # noqa: F401
     from .pick_best_nfc import Normalizer  # noqa: F401
     from .pick_best_picker import Picker  # noqa: F401
     from .pick_best_pieces import Spec  # noqa: F401

@@ -17,6 +17,7 @@ from pick_best.runtime import (
     pick_best_batch,
     pick_best_engines,
     pick_best_fast,
+    pick_best_memory,
     pick_best_nfc,
     pick_best_picker,
     pick_best_race,
@@ -308,3 +309,28 @@ def test_another_members_token_covers_the_marks_that_were_composed_into_it():
     text = " " + unicodedata.normalize("NFD", word)
     encoded = tok(text, return_offsets_mapping=True)
     assert encoded.tokens()[-1].startswith("[1]") and encoded["offset_mapping"][-1][1] == len(text)
+
+
+@pytest.mark.parametrize(
+    "team",
+    [
+        ("bytes", "unigram", "llama", "wordpiece"),
+        ("nfc", "llama-legacy", "wordpiece-cased"),
+        ("holes", "unigram", "llama-legacy"),
+        ("gpt2", "xlmr", "smollm2"),
+        ("modernbert", "t5", "bert"),
+    ],
+    ids="+".join,
+)
+def test_remembering_words_changes_no_id_with_members_of_other_families(team, monkeypatch):
+    monkeypatch.setattr(pick_best_picker, "MIN_CHARACTERS", 0)
+    monkeypatch.setattr(pick_best_memory, "_CAPACITY", 2000)
+    tok, naive = compose(team, "span"), Naive([member(name) for name in team], "span")
+
+    @given(st.lists(documents, min_size=1, max_size=4))
+    def check(batch):
+        assert tok(batch, add_special_tokens=False)["input_ids"] == list(map(naive.encode, batch))
+
+    check()
+    tok(["the quick brown fox"])
+    assert tok._composition.picker(None, False)._memory._words["fox"]
