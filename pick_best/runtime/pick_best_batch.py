@@ -19,9 +19,6 @@ MAX_CHARACTERS = 50_000_000
 _BLOCK = 3_000_000
 # From this size, two threads take half each.
 _HALVED = 30_000
-# After this many characters new threads take over, and the words that the old ones cached are freed.
-_THREAD_LIFE = 100_000_000
-_done = 0
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -97,18 +94,16 @@ def blocks(batch: Batch, size: int) -> list[Batch]:
     return parts
 
 
-def side_by_side(work: Callable[[_Item], _Result], items: list[_Item], size: int = 0) -> list[_Result]:
-    """Two at a time, since the engines and numpy let go of the interpreter. `size` is in characters."""
-    global _done
+def side_by_side(work: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
+    """Two at a time, since the engines and numpy let go of the interpreter."""
     if len(items) < 2 or not _may_use_threads():
         return list(map(work, items))
-    _done += size
-    return list(_pool(os.getpid(), _done // _THREAD_LIFE).map(work, items))
+    return list(_pool(os.getpid()).map(work, items))
 
 
 @lru_cache(1)
-def _pool(process: int, generation: int) -> ThreadPoolExecutor:
-    """Kept for a while, since fastokens caches words for each thread. Threads do not survive a fork."""
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Kept, since fastokens caches words for each thread. Threads do not survive a fork."""
     # glibc maps every large array anew, which costs a fifth of the time, until it has freed a larger one.
     np.empty(31 << 20, np.uint8)
     return ThreadPoolExecutor(2, "pick_best")

@@ -40,13 +40,13 @@ class Blueprint:
 
     @staticmethod
     def of(tokenizer: PreTrainedTokenizerFast) -> "Blueprint":
-        spec = json.loads(tokenizer.backend_tokenizer.to_str())
+        start, is_bpe, rest = tokenizer.backend_tokenizer.to_str().partition(',"merges":[')
+        spec, merges = json.loads(start + "}}" if is_bpe else start), "[" + rest[:-2] if is_bpe else "null"
         spec.update(padding=None, truncation=None)
-        merges = spec["model"].pop("merges", None)
         name = str(tokenizer.name_or_path)
         if os.path.exists(name) or os.path.isabs(name):  # A saved folder may be published.
             name = os.path.basename(os.path.abspath(name))
-        return Blueprint(name, settings_of(tokenizer), dumps(spec), dumps(merges))
+        return Blueprint(name, settings_of(tokenizer), dumps(spec), merges)
 
     @cached_property
     def spec(self) -> Spec:

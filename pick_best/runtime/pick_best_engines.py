@@ -27,6 +27,10 @@ except ImportError:
 SEPARATOR = "\0\x1f"
 """What stands between texts that go to fastokens as one. A text that holds it is left to `tokenizers`."""
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+# A thread's cached words are dropped each time it has read this many characters. That bounds memory.
+_KEPT, _CACHE_LIFE = 4, 100_000_000
+_SMALLEST = """{"added_tokens": [], "model": {"type": "BPE", "vocab": {"a": 0}, "merges": []},
+"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true}}"""
 
 
 class Texts(list[str]):
@@ -44,12 +48,18 @@ class _Recent(threading.local):
     """
 
     def __init__(self) -> None:
-        self.engines: deque[int] = deque(maxlen=4)
+        self._engines: deque[int] = deque(maxlen=_KEPT)
+        self._read = 0
 
-    def has(self, engine: int) -> bool:
-        if engine in self.engines:
+    def has(self, engine: int, characters: int) -> bool:
+        self._read += characters
+        if self._read > _CACHE_LIFE:
+            self._read = 0
+            for _ in range(_KEPT):  # Nothing but other models makes fastokens let go of its words.
+                fastokens.Tokenizer.from_json_str(_SMALLEST).encode("a")
+        if engine in self._engines:
             return True
-        self.engines.append(engine)
+        self._engines.append(engine)
         return False
 
 
@@ -85,7 +95,7 @@ class Engines:
             return Ragged.of([encoding.ids for encoding in encodings]), []
         # One text gets one core, so a long batch does better as a batch where there are many cores.
         as_one = _CORES <= 4 or len(texts.joined) < 50_000
-        if as_one and _recent.has(id(self)) and (rows := self._flat([texts.joined])):
+        if as_one and _recent.has(id(self), len(texts.joined)) and (rows := self._flat([texts.joined])):
             is_separator = rows.values == self._separator
             ends = is_separator.nonzero()[0]
             if len(ends) == len(texts) - 1:
@@ -95,7 +105,7 @@ class Engines:
         return rows, refused + rows.rows_at((rows.values == self._separator).nonzero()[0])
 
     def encode_one(self, text: str) -> list[int] | None:
-        if self.fastokens is None or not _recent.has(id(self)) or SEPARATOR in text:
+        if self.fastokens is None or not _recent.has(id(self), len(text)) or SEPARATOR in text:
             rows, void = self._batch([text]) if self.fastokens else self.encode(Texts([text]))
             return None if void or SEPARATOR in text else rows.values.tolist()
         try:

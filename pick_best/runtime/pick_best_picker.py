@@ -27,7 +27,7 @@ class Picker(Rule):
             return Picked(Ragged.of([sentence.ids]), [])
         with readable(texts) as size:
             self.expect(size)
-            return Picked.stack(side_by_side(partial(self._block, size=size), blocks(batch, size), size))
+            return Picked.stack(side_by_side(partial(self._block, size=size), blocks(batch, size)))
 
     def sentence(self, text: str) -> Sentence | None:
         """None unless the text is short and plain."""

@@ -334,3 +334,10 @@ def test_remembering_words_changes_no_id_with_members_of_other_families(team, mo
     check()
     tok(["the quick brown fox"])
     assert tok._composition.picker(None, False)._memory._words["fox"]
+
+
+def test_dropping_cached_words_changes_no_id(monkeypatch):
+    tok, batch = compose(("bytes", "bytes-fr"), "span"), list(tiny.TEXTS.values())
+    expected = tok(batch)["input_ids"]
+    monkeypatch.setattr(pick_best_engines, "_CACHE_LIFE", 10)
+    assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == expected
