@@ -1,14 +1,14 @@
-"""The texts of one call: their limits, and the blocks that they are picked in."""
+"""The texts of one call: their form, their limits, and the blocks that they are picked in."""
 
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeVar
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ MAX_CHARACTERS = 50_000_000
 _BLOCK = 3_000_000
 # From this size, two threads take half each.
 _HALVED = 30_000
+_THREAD_NAME = "pick_best"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -52,6 +53,37 @@ class Picked(NamedTuple):
         firsts = accumulate((len(part.ids.bounds) - 1 for part in parts), initial=0)
         hard = [first + row for first, part in zip(firsts, parts, strict=False) for row in part.hard]
         return Picked(Ragged.stack([part.ids for part in parts]), hard)
+
+
+def parse(inputs: Sequence[Any], words: bool) -> tuple[Batch, list[int]]:
+    """The sequences in some inputs, and how many each input has."""
+    if not words and set(map(type, inputs)) == {str}:
+        return Batch(list(inputs)), [1] * len(inputs)
+
+    def is_sequence(item: Any) -> bool:
+        if words:
+            return isinstance(item, list | tuple) and all(isinstance(word, str) for word in item)
+        return isinstance(item, str)
+
+    sequences: list[Any] = []
+    widths = []
+    for item in inputs:
+        halves = [item] if is_sequence(item) else item
+        if halves is not item or (
+            isinstance(item, list | tuple) and len(item) == 2 and all(map(is_sequence, item))
+        ):
+            sequences += halves
+            widths.append(len(halves))
+        else:
+            wanted = "a list of words" if words else "a string"
+            raise InputError(f"Cannot encode {item!r:.80}; each input must be {wanted}, or a pair of those.")
+    if not words:
+        return Batch(sequences), widths
+    return Batch(list(chain.from_iterable(sequences)), bounds_of(list(map(len, sequences)))), widths
+
+
+class InputError(ValueError, TypeError):
+    """Stock tokenizers raise one or the other for an input of the wrong type, depending on where it is."""
 
 
 def blanked(texts: list[str], rows: Iterable[int]) -> list[str]:
@@ -106,10 +138,11 @@ def _pool(process: int) -> ThreadPoolExecutor:
     """Kept, since fastokens caches words for each thread. Threads do not survive a fork."""
     # glibc maps every large array anew, which costs a fifth of the time, until it has freed a larger one.
     np.empty(31 << 20, np.uint8)
-    return ThreadPoolExecutor(2, "pick_best")
+    return ThreadPoolExecutor(2, _THREAD_NAME)
 
 
 def _may_use_threads() -> bool:
-    """Python runs no pool once the main thread has ended."""
+    """Python runs no pool once the main thread has ended, and the pool's own threads would wait for each other."""
     is_wanted = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() not in ("false", "0")
-    return is_wanted and threading.main_thread().is_alive()
+    is_outside = not threading.current_thread().name.startswith(_THREAD_NAME)
+    return is_wanted and is_outside and threading.main_thread().is_alive()

@@ -7,9 +7,10 @@ from typing import Any
 from tokenizers import Encoding
 from transformers import BatchEncoding, PreTrainedTokenizerFast
 
+from .pick_best_batch import InputError
 from .pick_best_composition import Composition
 from .pick_best_layout import Padding
-from .pick_best_rows import Encoded, InputError, Options, Rows, columns_of
+from .pick_best_rows import Encoded, Options, Rows, columns_of
 
 # Options that transformers hands on unchanged.
 _HANDED_ON = {"add_special_tokens", "return_attention_mask", "return_offsets_mapping", "return_tensors"}

@@ -34,10 +34,10 @@ class Decoder:
             return self.to_bytes(ids, skip_special).decode(errors="replace")
         skipped = self._vocabulary.special_ids if skip_special else ()
         pieces, owners = self._vocabulary.pieces, self.owners
-        ids = list(ids)
+        ids = list(map(as_id, ids))
         if not skipped and len(kinds := set(map(owners.get, ids))) == 1 and (kind := kinds.pop()) is not None:
             return self._decode_run(kind, list(map(pieces.__getitem__, ids)))
-        return self._join((owners[i], pieces[i]) for i in map(as_id, ids) if i in owners and i not in skipped)
+        return self._join((owners[i], pieces[i]) for i in ids if i in owners and i not in skipped)
 
     def decode_names(self, names: list[str]) -> str:
         """A name that is in no vocabulary is taken for a piece of the primary's."""

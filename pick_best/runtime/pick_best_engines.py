@@ -16,6 +16,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from .pick_best_blueprint import Blueprint
+from .pick_best_lazy import lazy
 from .pick_best_pieces import Spec
 from .pick_best_ragged import Ragged
 
@@ -36,7 +37,7 @@ _SMALLEST = """{"added_tokens": [], "model": {"type": "BPE", "vocab": {"a": 0}, 
 class Texts(list[str]):
     """Texts that several engines will read."""
 
-    @cached_property
+    @lazy
     def joined(self) -> str:
         return SEPARATOR.join(self)
 
@@ -90,32 +91,33 @@ class Engines:
         """The ids of each text, and the texts whose rows are void because fastokens cannot read them."""
         if not texts:
             return Ragged.of([]), []
-        if self.fastokens is None:
-            encodings = self._tokenizers.encode_batch_fast(texts, add_special_tokens=False)
-            return Ragged.of([encoding.ids for encoding in encodings]), []
         # One text gets one core, so a long batch does better as a batch where there are many cores.
-        as_one = _CORES <= 4 or len(texts.joined) < 50_000
+        as_one = self.fastokens is not None and (_CORES <= 4 or len(texts.joined) < 50_000)
         if as_one and _recent.has(id(self), len(texts.joined)) and (rows := self._flat([texts.joined])):
             is_separator = rows.values == self._separator
             ends = is_separator.nonzero()[0]
             if len(ends) == len(texts) - 1:
                 ids = rows.values[~is_separator]
                 return Ragged(ids, np.concatenate([[0], ends - np.arange(len(ends)), [len(ids)]])), []
-        rows, refused = self._batch(texts)
-        return rows, refused + rows.rows_at((rows.values == self._separator).nonzero()[0])
+        return self._batch(texts)
 
     def encode_one(self, text: str) -> list[int] | None:
-        if self.fastokens is None or not _recent.has(id(self), len(text)) or SEPARATOR in text:
-            rows, void = self._batch([text]) if self.fastokens else self.encode(Texts([text]))
-            return None if void or SEPARATOR in text else rows.values.tolist()
+        """None if fastokens cannot read it."""
+        if self.fastokens is None or SEPARATOR in text or not _recent.has(id(self), len(text)):
+            rows, void = self._batch([text])
+            return None if void else rows.values.tolist()
         try:
             return self.fastokens.encode(text).ids
         except ValueError:
             return None
 
     def _batch(self, texts: Sequence[str]) -> tuple[Ragged, list[int]]:
+        if self.fastokens is None:
+            encodings = self._tokenizers.encode_batch_fast(texts, add_special_tokens=False)
+            return Ragged.of([encoding.ids for encoding in encodings]), []
         if rows := self._flat([*texts, ""]):  # Two texts or more make a batch.
-            return Ragged(rows.values, rows.bounds[:-1]), []
+            void = rows.rows_at((rows.values == self._separator).nonzero()[0])
+            return Ragged(rows.values, rows.bounds[:-1]), void
         if len(texts) == 1:
             return Ragged.of([[]]), [0]
         half = len(texts) // 2

@@ -11,6 +11,7 @@ from tokenizers import Encoding, Tokenizer
 from .pick_best_blueprint import Blueprint, shell
 from .pick_best_edits import marking_losses
 from .pick_best_fast import FastEngine, is_splittable
+from .pick_best_lazy import once
 from .pick_best_nfc import Normalized, Normalizer
 from .pick_best_pieces import Spec
 from .pick_best_ragged import Array, Ragged, ranges
@@ -110,18 +111,6 @@ class Member(Table):
             )
             if token in self.added_ids.ids or self.bytes[token] is None
         }
-
-
-def once(compute: Callable[[], Array]) -> Callable[[], Array]:
-    """Like `functools.cache`, which takes longer to set up than a sentence takes to encode."""
-    result: list[Array] = []
-
-    def cached() -> Array:
-        if not result:
-            result.append(compute())
-        return result[0]
-
-    return cached
 
 
 def _offsets_of(encodings: list[Encoding]) -> Array:

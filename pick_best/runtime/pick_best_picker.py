@@ -14,7 +14,7 @@ from .pick_best_fast import FastEngine
 from .pick_best_memory import MIN_CHARACTERS, Memory, can_remember
 from .pick_best_nfc import Normalized, Normalizer
 from .pick_best_race import Race, pays
-from .pick_best_ragged import Ragged, bounds_of
+from .pick_best_ragged import Ragged
 from .pick_best_rule import Rule, gather
 from .pick_best_short import MAX_SHORT, Sentence, Short
 from .pick_best_wholes import break_ties
@@ -45,14 +45,14 @@ class Picker(Rule):
         return engines if by_length and len(engines) == len(self.members) else []
 
     def normalize(self, texts: list[str]) -> Normalized:
-        """Leaves the texts that are not in NFC if only some members normalize."""
+        """If only some members normalize, the texts that are not in NFC are left as they are."""
         wanted = {engine.plan.nfc for engine in self.engines}
         if True not in wanted:
             return Normalized(texts, {}, [])
         normalized = self._nfc(texts)
-        return (
-            Normalized(texts, {}, [*normalized.changes, *normalized.left]) if False in wanted else normalized
-        )
+        if False in wanted:
+            return Normalized(texts, {}, [*normalized.changes, *normalized.left])
+        return normalized
 
     def _block(self, batch: Batch, size: int) -> Picked:
         if batch.words is not None:
@@ -76,18 +76,20 @@ class Picker(Rule):
 
     def _plain(self, originals: list[str]) -> Ragged | list[int]:
         """The ids of the texts, or else some that are hard."""
-        normalized = self.normalize(originals)
-        texts, batch = Texts(normalized.texts), Batch(originals)
+        normalized, batch = self.normalize(originals), Batch(originals)
         if normalized.left:
             return normalized.left
-        if pays(texts) and self._race:
-            if not isinstance(outcome := self._race.run(texts), list):
+        if pays(originals) and self._race:
+            if not isinstance(outcome := self._race.run(normalized.texts), list):
                 counts = np.where(outcome.lost, np.inf, [tokens.lengths for tokens in outcome.tokens])
                 chosen = gather(outcome.tokens, break_ties(counts, batch.text_of))
                 return Ragged(self.composite_ids(outcome.tokens, chosen), chosen.bounds)
-            if len(outcome) <= len(texts) // 4:
+            if len(outcome) <= len(originals) // 4:  # Or else it is quicker to do without the race.
                 return outcome
+        return self._read_by_all(batch, normalized)
 
+    def _read_by_all(self, batch: Batch, normalized: Normalized) -> Ragged | list[int]:
+        texts = Texts(normalized.texts)
         own, hard = self.engines[0].encode(texts)
         if hard:
             return hard
@@ -98,12 +100,8 @@ class Picker(Rule):
             if refused:
                 return (segments.bounds.searchsorted(refused, "right") - 1).tolist()
             readings.append(member.spelling(tokens))
-        glued = None
-        if self.by_span and normalized.changes:
-            glued = bounds_of(self.members[0].characters.take(own.values))
-            places = normalized.glued()
-            tokens_before = glued.searchsorted(places, "right") - 1
-            glued = tokens_before[glued[tokens_before] == places]
+        is_glued = self.by_span and normalized.changes
+        glued = self.members[0].starting_at(own.values, normalized.glued()) if is_glued else None
         return self.ids(self.decide(batch, segments, readings, glued))
 
     @cached_property
@@ -118,9 +116,9 @@ class Picker(Rule):
 
     @property
     def _is_slow(self) -> bool:
-        return not self.engines or (
-            self.has_started and not all(fast.engines.fastokens for fast in self.engines)
-        )
+        """Whether `tokenizers` does some of the reading, and always will."""
+        lacks_fastokens = self.has_started and not all(fast.engines.fastokens for fast in self.engines)
+        return lacks_fastokens or not self.engines
 
     @cached_property
     def _memory(self) -> Memory | None:

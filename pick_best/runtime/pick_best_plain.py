@@ -1,11 +1,11 @@
 """Offsets and word ids of plain texts, read off their ids, with no second pick."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from .pick_best_batch import Batch, Picked, blanked
+from .pick_best_lazy import lazy
 from .pick_best_picker import Picker
 from .pick_best_ragged import Ragged
 from .pick_best_trace import Trace, anchors, foreign_trimmed
@@ -32,12 +32,12 @@ class PlainTrace:
             own = foreign_trimmed(self._picker, self._originals, self._tokens.values, own)
         return self._with_hard(own, lambda trace: trace.offsets(trim))
 
-    @cached_property
+    @lazy
     def names(self) -> Ragged:
         own = Ragged(self._picker.vocabulary.name_array.take(self._tokens.values), self._tokens.bounds)
         return self._with_hard(own, lambda trace: trace.names)
 
-    @cached_property
+    @lazy
     def words(self) -> Ragged:
         picker, texts, tokens = self._picker, self._normalized.texts, self._tokens
         patterns = [member.pattern or "" for member in picker.members]
@@ -63,12 +63,12 @@ class PlainTrace:
         winners[rows] = starts.searchsorted(ids[foreign[firsts[rows]]], "right") - 1
         return winners.tolist()
 
-    @cached_property
+    @lazy
     def _offsets(self) -> Ragged:
         """In the normalized texts."""
         return Ragged(self._picker.vocabulary.table.offsets(self._tokens, []), self._tokens.bounds)
 
-    @cached_property
+    @lazy
     def _trace(self) -> Trace:
         return Trace(self._picker, Batch([self._originals[index] for index in self._hard]))
 

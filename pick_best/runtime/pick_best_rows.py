@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, chain, groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ import numpy as np
 from tokenizers import Encoding
 from transformers import BatchEncoding
 
-from .pick_best_batch import Batch, Picked
+from .pick_best_batch import Picked, parse
 from .pick_best_layout import Padding, Processor, Template, encoding_of, kept_lengths
+from .pick_best_lazy import lazy
 from .pick_best_picker import Picker
 from .pick_best_plain import PlainTrace
-from .pick_best_ragged import Array, Ragged, bounds_of
+from .pick_best_ragged import Array, Ragged
 from .pick_best_short import Sentence
 from .pick_best_trace import Trace
 
@@ -40,7 +41,7 @@ class Rows(Sequence[Encoding]):
 
     def __init__(self, picker: Picker, processor: Processor, inputs: Sequence[Any], options: Options) -> None:
         self._picker, self._processor, self._options = picker, processor, options
-        self._batch, self.widths = _parse(inputs, options.is_split_into_words)
+        self._batch, self.widths = parse(inputs, options.is_split_into_words)
         """How many sequences each row has: one, or two for a pair."""
         self._sentence: Sentence | None = None
 
@@ -58,18 +59,13 @@ class Rows(Sequence[Encoding]):
 
     def sentence(self, names: list[str]) -> dict[str, list[Any]] | None:
         """The one row of the commonest call: a short text that needs only its template. None for any other."""
-        (texts, words), (_, _, truncation, padding) = self._batch, self._options
-        if (
-            padding
-            or words is not None
-            or len(texts) > 1
-            or ("offset_mapping" in names and self._processor.trims)
-        ):
+        truncation, template = self._options.truncation, self._template(1)
+        is_one_text = self.widths == [1] and self._batch.words is None
+        if not is_one_text or self._options.padding or ("offset_mapping" in names and self._processor.trims):
             return None
-        sentence, template = self._picker.sentence(texts[0]), self._template(1)
-        if not sentence or (
-            truncation and len(sentence.ids) + template.special_count > truncation["max_length"]
-        ):
+        if (sentence := self._picker.sentence(self._batch.texts[0])) is None:
+            return None
+        if truncation and len(sentence.ids) + template.special_count > truncation["max_length"]:
             return None
         self._sentence, rows = sentence, {}
         for name in names:
@@ -77,9 +73,8 @@ class Rows(Sequence[Encoding]):
             if name == "offset_mapping":
                 rows[name] = before + self._picker.short.offsets(sentence) + after
             else:
-                rows[name] = (
-                    before + (sentence.ids if name == "input_ids" else inside * len(sentence.ids)) + after
-                )
+                own = sentence.ids if name == "input_ids" else inside * len(sentence.ids)
+                rows[name] = before + own + after
         return rows
 
     def columns(self, names: list[str], as_arrays: bool) -> dict[str, Any]:
@@ -91,7 +86,7 @@ class Rows(Sequence[Encoding]):
             name: self._column(name, self._kept, as_arrays and name != "offset_mapping") for name in names
         }
 
-    @cached_property
+    @lazy
     def word_ids(self) -> list[list[int | None]]:
         if self._sentence and (words := self._picker.short.words(self._sentence)):
             return self._lay([words], "word_ids", list)
@@ -99,11 +94,11 @@ class Rows(Sequence[Encoding]):
             return [encoding.word_ids for encoding in self._encodings]
         return self._column("word_ids", self._kept, False)
 
-    @cached_property
+    @lazy
     def _tokens(self) -> Ragged:
         return self._picked.ids
 
-    @cached_property
+    @lazy
     def _kept(self) -> list[slice] | None:
         """The tokens that each sequence keeps; None for the cases that are left to `tokenizers`."""
         edges, truncation = self._tokens.bounds.tolist(), self._options.truncation
@@ -178,17 +173,17 @@ class Rows(Sequence[Encoding]):
                 rows.append(row)
         return rows
 
-    @cached_property
+    @lazy
     def _picked(self) -> Picked:
         return self._picker.encode(self._batch)
 
-    @cached_property
+    @lazy
     def _trace(self) -> Trace | PlainTrace:
         if self._batch.words is None and self._picker.engines:
             return PlainTrace(self._picker, self._batch.texts, self._picked)
         return Trace(self._picker, self._batch)
 
-    @cached_property
+    @lazy
     def _encodings(self) -> list[Encoding]:
         trace, options = self._trace, self._options
         ids, words, offsets = trace.ids, trace.words, trace.offsets(self._processor.trims)
@@ -222,33 +217,3 @@ class Encoded(BatchEncoding):
 
 def columns_of(encodings: Sequence[Encoding], names: list[str]) -> dict[str, Any]:
     return {name: [getattr(encoding, _FIELDS[name]) for encoding in encodings] for name in names}
-
-
-def _parse(inputs: Sequence[Any], words: bool) -> tuple[Batch, list[int]]:
-    if not words and set(map(type, inputs)) == {str}:
-        return Batch(list(inputs)), [1] * len(inputs)
-
-    def is_sequence(item: Any) -> bool:
-        if words:
-            return isinstance(item, list | tuple) and all(isinstance(word, str) for word in item)
-        return isinstance(item, str)
-
-    sequences: list[Any] = []
-    widths = []
-    for item in inputs:
-        halves = [item] if is_sequence(item) else item
-        if halves is not item or (
-            isinstance(item, list | tuple) and len(item) == 2 and all(map(is_sequence, item))
-        ):
-            sequences += halves
-            widths.append(len(halves))
-        else:
-            wanted = "a list of words" if words else "a string"
-            raise InputError(f"Cannot encode {item!r:.80}; each input must be {wanted}, or a pair of those.")
-    if not words:
-        return Batch(sequences), widths
-    return Batch(list(chain.from_iterable(sequences)), bounds_of(list(map(len, sequences)))), widths
-
-
-class InputError(ValueError, TypeError):
-    """Stock tokenizers raise one or the other for an input of the wrong type, depending on where it is."""

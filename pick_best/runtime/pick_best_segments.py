@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .pick_best_member import Member, Reading, once
+from .pick_best_lazy import once
+from .pick_best_member import Member, Reading
 from .pick_best_ragged import Array, Ragged
 from .pick_best_table import Rare
 

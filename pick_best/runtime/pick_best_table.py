@@ -80,6 +80,12 @@ class Table:
         np.maximum(passed[1:] - origin, 1, out=offsets[:, 1])
         return offsets
 
+    def starting_at(self, ids: Array, places: Array) -> Array:
+        """Which of these tokens start at one of those characters."""
+        passed = bounds_of(self.characters.take(ids))
+        tokens = passed.searchsorted(places, "right") - 1
+        return tokens[passed[tokens] == places]
+
     def added_places(self, tokens: Ragged) -> Ragged:
         """The offsets of the added tokens in each row."""
         found = self.added_ids.places(tokens.values)

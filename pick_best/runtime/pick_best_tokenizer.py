@@ -15,7 +15,7 @@ import numpy as np
 from tokenizers import AddedToken, processors
 from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
-from .pick_best_batch import Batch
+from .pick_best_batch import Batch, InputError
 from .pick_best_blueprint import settings_of
 from .pick_best_bundle import BUNDLE_FILE, serialize, write_folder
 from .pick_best_calling import Calling
@@ -24,7 +24,6 @@ from .pick_best_folder import staged
 from .pick_best_naming import Naming
 from .pick_best_options import resolve
 from .pick_best_ragged import Array
-from .pick_best_rows import InputError
 from .pick_best_sources import Source
 
 if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files that this one names.
@@ -38,6 +37,7 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_fast import Plan  # noqa: F401
     from .pick_best_ids import IdSpace  # noqa: F401
     from .pick_best_layout import Slot  # noqa: F401
+    from .pick_best_lazy import lazy  # noqa: F401
     from .pick_best_member import Member  # noqa: F401
     from .pick_best_memory import Memory  # noqa: F401
     from .pick_best_nfc import Normalizer  # noqa: F401

@@ -1,11 +1,10 @@
 """Where each picked token lies in its text, and in which word. Worked out only when someone asks."""
 
-from functools import cached_property
-
 import numpy as np
 
 from .pick_best_batch import Batch, readable
 from .pick_best_ids import NO_ID
+from .pick_best_lazy import lazy
 from .pick_best_ragged import Array, Ragged, bounds_of, ranges
 from .pick_best_rule import Rule
 
@@ -41,7 +40,7 @@ class Trace:
             offsets = foreign_trimmed(self._picker, self._batch.texts, self._ids, offsets)
         return self._rows(offsets.values)
 
-    @cached_property
+    @lazy
     def _offsets(self) -> Array:
         segments, readings, chosen, _, contest = self._picks
         pools = [segments.primary.offsets()]
@@ -74,7 +73,7 @@ class Trace:
             [origin < 0 or texts[owner][origin : origin + 1] != " " for owner, origin in places], bool
         )
 
-    @cached_property
+    @lazy
     def words(self) -> Ragged:
         lengths, lists = np.diff(self._text_bounds), self._batch.words
         if lists is not None:
@@ -121,7 +120,7 @@ class Trace:
         passed = bounds_of(opens)
         return passed[1:] - 1 - passed[self._text_bounds[:-1]].repeat(lengths)
 
-    @cached_property
+    @lazy
     def names(self) -> Ragged:
         names = self._picker.vocabulary.name_array.take(self._ids, mode="clip")
         # An `Encoding` shows some tokens as they were typed: unknown text, and the spaces that a token strips.

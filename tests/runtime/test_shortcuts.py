@@ -4,7 +4,9 @@ import json
 import multiprocessing
 import random
 import sys
+import threading
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -341,3 +343,11 @@ def test_dropping_cached_words_changes_no_id(monkeypatch):
     expected = tok(batch)["input_ids"]
     monkeypatch.setattr(pick_best_engines, "_CACHE_LIFE", 10)
     assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == expected
+
+
+def test_one_threads_call_does_not_hold_up_anothers(monkeypatch):
+    tok, together = compose(("bytes", "bytes-fr"), "span"), threading.Barrier(2, timeout=20)
+    expected, encode = tok(["the", "le"])["input_ids"], pick_best_picker.Picker.encode
+    monkeypatch.setattr(pick_best_picker.Picker, "encode", lambda *call: (together.wait(), encode(*call))[1])
+    with ThreadPoolExecutor(2) as pool:
+        assert [encoded["input_ids"] for encoded in pool.map(tok, [["the", "le"]] * 2)] == [expected] * 2
