@@ -1,6 +1,6 @@
 """Train one member for each language, compose them with a primary, and save or publish the result.
 
-    python scripts/train_members.py answerdotai/ModernBERT-base fr.jsonl de.jsonl nl.jsonl -o composite
+    python scripts/train_members.py answerdotai/ModernBERT-base fr.jsonl de.jsonl nl.jsonl -o european
 
 Add `--push USER/REPO` to upload it as well.
 """
@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from pick_best import PickBestTokenizer, train
-from pick_best.cli.console import Force, Output, check_output
+from pick_best.cli.console import Force, Output, check_output, visible
 from pick_best.cli.corpus_options import Column
 
 
@@ -36,4 +36,7 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    try:
+        typer.run(main)
+    except (OSError, ValueError) as error:
+        raise SystemExit(f"Error: {visible(error)}") from None

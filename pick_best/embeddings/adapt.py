@@ -2,7 +2,7 @@
 
 import copy
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ _PADDING_ROWS, _PADDING_SHARE = 512, 0.1
 class Adaptation:
     """What `adapt_model` did. The counts are of the new tokenizer's ids, and add up to its size."""
 
-    tokenizer: PreTrainedTokenizerFast
+    tokenizer: PreTrainedTokenizerFast = field(repr=False)
     rows_before: int
     rows_after: int
     copied: int

@@ -45,6 +45,7 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_pieces import Spec  # noqa: F401
     from .pick_best_plain import PlainTrace  # noqa: F401
     from .pick_best_race import Race  # noqa: F401
+    from .pick_best_rows import Rows  # noqa: F401
     from .pick_best_rule import Rule  # noqa: F401
     from .pick_best_segments import Segments  # noqa: F401
     from .pick_best_short import Short  # noqa: F401
