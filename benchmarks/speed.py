@@ -1,6 +1,6 @@
 """Time a composite beside its peers, through each interface.
 
-    python benchmarks/speed.py [--suite latin|world|east|south] [--rounds 7] [ROW...]
+    python benchmarks/speed.py [--suite latin|world|east|south] [--rounds 5] [ROW...]
 
 Members are trained on the even documents of each corpus and timed on the odd ones. Each row runs in a
 process of its own, in which each side sees each batch once, after one batch to warm up.
@@ -213,6 +213,7 @@ ROWS = {
     "load": both(loading, False),
     "load-and-encode": both(loading, True),
 }
+LATIN_ONLY = ["one-sentence-12", "flat-12", "extend"]
 
 
 def measure(suite, row, granularity):
@@ -225,13 +226,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "extend"]))
     parser.add_argument("--suite", choices=SUITES, default="latin")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     logging.set_verbosity_error()
     warnings.filterwarnings("ignore", "Member . .* will seldom qualify")
     suite = SUITES[options.suite](options.rounds)
     print(f"{'Row':<18}{'Granularity':<13}{'Speed-up':>9}{'Peak MB':>9}")
-    for row in options.rows or [*ROWS, "extend"]:
+    for row in options.rows or [
+        row for row in [*ROWS, "extend"] if options.suite == "latin" or row not in LATIN_ONLY
+    ]:
         if row == "extend":
             vocabulary.speed_6mb(), vocabulary.speed_60mb()
             continue

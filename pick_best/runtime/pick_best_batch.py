@@ -19,7 +19,6 @@ MAX_CHARACTERS = 50_000_000
 _BLOCK = 3_000_000
 # From this size, two threads take half each.
 _HALVED = 30_000
-_THREAD_NAME = "pick_best"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -130,19 +129,24 @@ def side_by_side(work: Callable[[_Item], _Result], items: list[_Item]) -> list[_
     """Two at a time, since the engines and numpy let go of the interpreter."""
     if len(items) < 2 or not _may_use_threads():
         return list(map(work, items))
-    return list(_pool(os.getpid()).map(work, items))
+    pool, turn = _pool(os.getpid())
+    if not turn.acquire(blocking=False):  # No caller waits behind another's work.
+        return list(map(work, items))
+    try:
+        return list(pool.map(work, items))
+    finally:
+        turn.release()
 
 
 @lru_cache(1)
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> tuple[ThreadPoolExecutor, threading.Lock]:
     """Kept, since fastokens caches words for each thread. Threads do not survive a fork."""
     # glibc maps every large array anew, which costs a fifth of the time, until it has freed a larger one.
     np.empty(31 << 20, np.uint8)
-    return ThreadPoolExecutor(2, _THREAD_NAME)
+    return ThreadPoolExecutor(2, "pick_best"), threading.Lock()
 
 
 def _may_use_threads() -> bool:
-    """Python runs no pool once the main thread has ended, and the pool's own threads would wait for each other."""
+    """Python runs no pool once the main thread has ended."""
     is_wanted = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() not in ("false", "0")
-    is_outside = not threading.current_thread().name.startswith(_THREAD_NAME)
-    return is_wanted and is_outside and threading.main_thread().is_alive()
+    return is_wanted and threading.main_thread().is_alive()

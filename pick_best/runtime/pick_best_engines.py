@@ -26,7 +26,7 @@ except ImportError:
     fastokens = None
 
 SEPARATOR = "\0\x1f"
-"""What stands between texts that go to fastokens as one. A text that holds it is left to `tokenizers`."""
+"""Texts go to fastokens joined by this, so that it keeps its cache of words; see `_Recent`."""
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A thread's cached words are dropped each time it has read this many characters. That bounds memory.
 _KEPT, _CACHE_LIFE = 4, 100_000_000
@@ -115,7 +115,7 @@ class Engines:
         if self.fastokens is None:
             encodings = self._tokenizers.encode_batch_fast(texts, add_special_tokens=False)
             return Ragged.of([encoding.ids for encoding in encodings]), []
-        if rows := self._flat([*texts, ""]):  # Two texts or more make a batch.
+        if rows := self._flat([*texts, ""]):  # The empty text makes even one a batch, which evicts no cache.
             void = rows.rows_at((rows.values == self._separator).nonzero()[0])
             return Ragged(rows.values, rows.bounds[:-1]), void
         if len(texts) == 1:

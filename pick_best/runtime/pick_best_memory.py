@@ -26,6 +26,7 @@ _RUN = 100
 # Put before a word, so that no member takes it for the start of a text. It is one byte, and so one token.
 _LEAD = "a"
 # A word does not end with a special token, since what follows one is the start of a text to other members.
+# Nearly all special tokens end in one of these, and `can_remember` checks that.
 _CUT_ENDS = ">]"
 _SPACE = re.compile(rf" (?<=[^\s{re.escape(_CUT_ENDS)}] )(?=\S)")
 
@@ -70,11 +71,15 @@ def _stays_within_words(member: Member) -> bool:
     )
 
 
-class Memory:
-    """`encode` picks in the ordinary way. With `has_plain`, the texts that it calls hard are left to it."""
+def _new(rows: list[list[str]], known: dict[str, bytes]) -> list[str]:
+    return list(dict.fromkeys(filterfalse(known.__contains__, chain.from_iterable(rows))))
 
-    def __init__(self, rule: Rule, encode: Callable[[list[str]], Picked], has_plain: bool) -> None:
-        self._encode, self._has_plain, self._table = encode, has_plain, rule.vocabulary.table
+
+class Memory:
+    """`pick` is the ordinary way. With `has_plain`, a text with a word that it calls hard goes to it whole."""
+
+    def __init__(self, rule: Rule, pick: Callable[[list[str]], Picked], has_plain: bool) -> None:
+        self._encode, self._has_plain, self._table = pick, has_plain, rule.vocabulary.table
         self._normalizers = [member.normalize for member in rule.members if not member.is_splittable]
         self._is_risky = cache(self._blurs_words)
         self._words: dict[str, bytes] = {}
@@ -86,19 +91,21 @@ class Memory:
             self._words, self._size = {}, 0
         known, rows = self._words, list(map(_SPACE.split, texts))
         heads = [row.pop(0) for row in rows]
-        new = list(dict.fromkeys(filterfalse(known.__contains__, chain.from_iterable(rows))))
-        risky = set(filter(self._is_risky, set("".join(new + heads)))) if self._normalizers else set()
+        new = _new(rows, known)
+        if self._normalizers and (risky := set(filter(self._is_risky, set("".join(new + heads))))):
+            for index, text in enumerate(texts):
+                if any(map(text.__contains__, risky)):
+                    heads[index], rows[index] = text, []
+            new = _new(rows, known)
         if new:
-            known.update(self._pick(new, risky))
+            known.update(self._pick(new))
             self._size += sum(map(len, new))
 
         tails = []
         for index, row in enumerate(rows):
-            if risky.isdisjoint(heads[index]) and all(words := list(map(known.__getitem__, row))):
-                tails.append(b"".join(words))
-            else:
-                heads[index] = texts[index]
-                tails.append(b"")
+            if not all(words := list(map(known.__getitem__, row))):
+                heads[index], words = texts[index], []
+            tails.append(b"".join(words))
         firsts, hard = self._encode(heads)
         rest = Ragged(np.frombuffer(b"".join(tails), np.uint32), bounds_of(list(map(len, tails))) // 4)
         ids, bounds = Ragged.interleave(
@@ -106,13 +113,9 @@ class Memory:
         )
         return Picked(Ragged(ids, bounds[::2]), hard)
 
-    def _pick(self, words: list[str], risky: set[str]) -> dict[str, bytes]:
-        found: dict[str, bytes] = dict.fromkeys(filterfalse(risky.isdisjoint, words) if risky else (), b"")
-        inner = [
-            w
-            for w in words
-            if w not in found and not w[-1].isspace() and w[-1] not in _CUT_ENDS and is_nfc(w)
-        ]
+    def _pick(self, words: list[str]) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+        inner = [w for w in words if not w[-1].isspace() and w[-1] not in _CUT_ENDS and is_nfc(w)]
         runs = [[_LEAD, *inner[start : start + _RUN]] for start in range(0, len(inner), _RUN)]
         for run, ids in zip(runs, self._rows(list(map(" ".join, runs))), strict=True):
             if ids is not None:

@@ -16,8 +16,11 @@ class PlainTrace:
     """Answers as a `Trace` does, and leaves the hard texts to one."""
 
     def __init__(self, picker: Picker, texts: list[str], picked: Picked) -> None:
-        self._picker, self._originals, (self.ids, self._hard) = picker, texts, picked
-        self._normalized = picker.normalize(blanked(texts, self._hard))
+        self._picker, self._originals, self.ids = picker, texts, picked.ids
+        self._normalized = picker.normalize(blanked(texts, picked.hard))
+        # A text may be hard to normalize even though each of its words, picked for alone, was plain.
+        self._hard = sorted([*picked.hard, *self._normalized.left])
+        self._normalized = self._normalized._replace(texts=blanked(self._normalized.texts, self._hard))
         self._tokens = (
             self.ids.replace(self._hard, Ragged.of([[]] * len(self._hard))) if self._hard else self.ids
         )

@@ -65,7 +65,8 @@ class Rows(Sequence[Encoding]):
             return None
         if (sentence := self._picker.sentence(self._batch.texts[0])) is None:
             return None
-        if truncation and len(sentence.ids) + template.special_count > truncation["max_length"]:
+        size = len(sentence.ids) + template.special_count
+        if truncation and (size > truncation["max_length"] or truncation["stride"]):
             return None
         self._sentence, rows = sentence, {}
         for name in names:

@@ -7,11 +7,12 @@ import sys
 import threading
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, Regex, Tokenizer, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
@@ -334,20 +335,121 @@ def test_remembering_words_changes_no_id_with_members_of_other_families(team, mo
         assert tok(batch, add_special_tokens=False)["input_ids"] == list(map(naive.encode, batch))
 
     check()
+    memory = tok._composition.picker(None, False)._memory
+    tok([" ".join(map(str, range(2000)))])
+    assert memory._words["1999"]
     tok(["the quick brown fox"])
-    assert tok._composition.picker(None, False)._memory._words["fox"]
+    assert set(memory._words) == {"quick", "brown", "fox"}
 
 
 def test_dropping_cached_words_changes_no_id(monkeypatch):
-    tok, batch = compose(("bytes", "bytes-fr"), "span"), list(tiny.TEXTS.values())
-    expected = tok(batch)["input_ids"]
+    tok, batch, started = compose(("bytes", "bytes-fr"), "span"), list(tiny.TEXTS.values()), []
+    expected, start = tok(batch)["input_ids"], pick_best_engines.fastokens.Tokenizer.from_json_str
+    spy = SimpleNamespace(from_json_str=lambda spec: started.append(spec) or start(spec))
+    monkeypatch.setattr(pick_best_engines, "fastokens", SimpleNamespace(Tokenizer=spy))
     monkeypatch.setattr(pick_best_engines, "_CACHE_LIFE", 10)
     assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == expected
+    assert set(started) == {pick_best_engines._SMALLEST}
 
 
-def test_one_threads_call_does_not_hold_up_anothers(monkeypatch):
-    tok, together = compose(("bytes", "bytes-fr"), "span"), threading.Barrier(2, timeout=20)
-    expected, encode = tok(["the", "le"])["input_ids"], pick_best_picker.Picker.encode
-    monkeypatch.setattr(pick_best_picker.Picker, "encode", lambda *call: (together.wait(), encode(*call))[1])
-    with ThreadPoolExecutor(2) as pool:
-        assert [encoded["input_ids"] for encoded in pool.map(tok, [["the", "le"]] * 2)] == [expected] * 2
+@pytest.mark.parametrize("copies", [1, 10_000])
+def test_one_threads_call_does_not_hold_up_anothers(copies, monkeypatch):
+    tok, busy, done = compose(("bytes", "bytes-fr"), "span"), threading.Event(), threading.Event()
+    expected, block = tok(["le monde"] * 2)["input_ids"], pick_best_picker.Picker._block
+
+    def slow_block(self, batch, size):
+        if batch.texts[0] == "slow":
+            busy.set()
+            assert done.wait(20)
+        return block(self, batch, size)
+
+    monkeypatch.setattr(pick_best_picker.Picker, "_block", slow_block)
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(tok, ["slow"] * 2 * copies)
+        busy.wait()
+        assert tok(["le monde"] * 2 * copies)["input_ids"] == expected * copies
+        done.set()
+        slow.result()
+
+
+@pytest.mark.parametrize("names", [("nfc",), ("nfc", "nfc")], ids=len)
+def test_remembering_words_changes_no_offset(names, monkeypatch):
+    batch = ["Un cafe\u0301 tre\u0300s bon <|end|> oui merci", "le \x04 monde e\u0301"]
+    expected = compose(names, "span")(batch, return_offsets_mapping=True)
+    monkeypatch.setattr(pick_best_engines, "fastokens", None)
+    monkeypatch.setattr(pick_best_picker, "MIN_CHARACTERS", 0)
+    encoded = compose(names, "span")(batch, return_offsets_mapping=True)
+    assert encoded == expected and encoded.word_ids(0) == expected.word_ids(0)
+
+
+def test_one_sentence_is_refused_for_a_stride_that_leaves_no_room():
+    with pytest.raises(ValueError, match="stride"):
+        compose(("bytes", "bytes-fr"))("hello", truncation=True, max_length=8, stride=20)
+
+
+def test_many_cores_and_a_cold_start_change_no_id(monkeypatch):
+    batch = list(tiny.TEXTS.values()) * 400
+    expected = compose(("bytes", "holes"), "span")(batch)["input_ids"]
+    monkeypatch.setattr(pick_best_engines, "_CORES", 64)
+    monkeypatch.setattr(pick_best_rule, "WORK_BEFORE_FASTOKENS", 20_000)
+    tok = compose(("bytes", "holes"), "span")
+    assert [tok(batch[:size])["input_ids"] for size in (5, None, None)] == [expected[:5], expected, expected]
+
+
+def edited(tokenizer, *tokens, **parts):
+    for name, part in parts.items():
+        setattr(tokenizer.backend_tokenizer, name, part)
+    tokenizer.add_tokens(list(tokens))
+    return tokenizer
+
+
+def merging_across_a_space():
+    spec = json.loads(tiny.sentencepiece_bpe("nl").backend_tokenizer.to_str())
+    spec["model"]["vocab"]["e▁"] = len(spec["model"]["vocab"])
+    spec["model"]["merges"].insert(0, ["e", "▁"])
+    return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(json.dumps(spec)))
+
+
+def ignoring_merges(tokenizer):
+    tokenizer.backend_tokenizer.model.ignore_merges = True
+    return tokenizer
+
+
+REACHING = {
+    "token with a space": lambda: edited(tiny.byte_level("nl"), "de snelle"),
+    "token with a full stop": lambda: edited(tiny.byte_level("zh"), "界。"),
+    "token that strips": lambda: edited(tiny.byte_level("nl"), AddedToken("de", rstrip=True)),
+    "whole-word token": lambda: edited(tiny.byte_level("nl"), AddedToken("de", single_word=True)),
+    "digits and whole words": lambda: ignoring_merges(digits_apart()),
+    "token before a prefix": lambda: edited(tiny.sentencepiece_bpe("nl", legacy=True), "snelle"),
+    "merge across a space": merging_across_a_space,
+    "no split": lambda: edited(tiny.unigram("nl"), pre_tokenizer=pre_tokenizers.Metaspace(split=False)),
+    "phrase replaced": lambda: edited(tiny.unigram("nl"), normalizer=normalizers.Replace("de snelle", "de")),
+}
+
+
+@pytest.mark.parametrize("kind", REACHING)
+def test_a_member_that_reaches_beyond_a_word_is_given_whole_texts(kind):
+    members = [member("bytes"), REACHING[kind]()]
+    by_span, by_text = (PickBestTokenizer(members, granularity=unit) for unit in ("span", "text"))
+    assert by_span._composition.picker(None, False)._memory is None
+    assert by_text._composition.picker(None, False)._race is None
+
+
+@pytest.mark.parametrize("owner", [0, 1])
+def test_a_token_that_swallows_spaces_rules_out_the_race(owner):
+    members = [tiny.byte_level("en"), tiny.byte_level("nl")]
+    members[owner].add_tokens([AddedToken("vos", lstrip=True)])
+    assert PickBestTokenizer(members, granularity="text")._composition.picker(None, False)._race is None
+
+
+def test_the_word_after_an_added_token_starts_a_text_for_other_members(monkeypatch):
+    members, text = (
+        [member("bytes"), tiny.sentencepiece_bpe("nl", legacy=True)],
+        "De snelle bruine vos springt",
+    )
+    tok = PickBestTokenizer(members, granularity="span")
+    tok.add_tokens(["snelle"])
+    expected = tok.encode(text)
+    monkeypatch.setattr(pick_best_picker, "MIN_CHARACTERS", 0)
+    assert tok.encode(text) == expected
