@@ -7,6 +7,7 @@ process of its own, in which each side sees each batch once, after one batch to 
 """
 
 import argparse
+import json
 import multiprocessing
 import random
 import resource
@@ -140,7 +141,8 @@ def by_hand(engines, batch):
 
 def flat(suite, languages=None):
     members = suite.members(languages)
-    engines = [fastokens.Tokenizer.from_json_str(member.backend_tokenizer.to_str()) for member in members]
+    specs = [{**json.loads(member.backend_tokenizer.to_str()), "post_processor": None} for member in members]
+    engines = [fastokens.Tokenizer.from_json_str(json.dumps(spec)) for spec in specs]
     tok = PickBestTokenizer(members, granularity="text")
     return (
         partial(tok.encode_flat, add_special_tokens=False),

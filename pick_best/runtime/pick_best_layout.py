@@ -1,19 +1,14 @@
 """The rules for laying ids out as a model's inputs: the template, truncation and padding."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import count
-from operator import methodcaller
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from .pick_best_blueprint import dumps, shell
 from .pick_best_pieces import Spec, steps
-from .pick_best_ragged import Array
 
 # Stand-ins for the first and second sequence while the template is read off the post-processor.
 _MARKS = (2**32 - 1, 2**32 - 2)
@@ -70,7 +65,8 @@ class Processor:
     def __init__(self, state: bytes | None) -> None:
         self.state = state
         self.spec: Spec | None = json.loads(state) if state else None
-        self.trims = any(step.get("trim_offsets") for step in steps(self.spec))
+        self.trims = [step["add_prefix_space"] for step in steps(self.spec) if step.get("trim_offsets")]
+        """For each step that trims offsets, whether it spares a dummy prefix."""
 
     def start(self, truncation: dict[str, Any] | None = None) -> Tokenizer:
         """A new one for each use, so that threads share no truncation setting."""
@@ -79,22 +75,17 @@ class Processor:
             tokenizer.enable_truncation(**truncation)
         return tokenizer
 
-    def trim(self, offsets: Array, names: Array, firsts: list[int]) -> Array:
-        """Take the spaces off each token's offsets, as `tokenizers` does. Sequences start at `firsts`."""
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        order = np.fromiter(map(numbers.__getitem__, names.tolist()), np.int64, len(names))
-        leading, trailing = (
-            np.array([len(name) - len(strip(name, _SPACES)) for name in numbers], np.int64).take(order)
-            for strip in (str.lstrip, str.rstrip)
-        )
-        starts, ends = offsets.T
-        for step in filter(methodcaller("get", "trim_offsets"), steps(self.spec)):
-            is_first = starts == 0
-            is_first[firsts] = True
-            is_prefix = is_first & (leading == 1) & step["add_prefix_space"]
-            starts = np.minimum(starts + leading * ~is_prefix, ends)
-            ends = np.where(ends >= trailing, np.maximum(ends - trailing, starts), ends)
-        return np.stack([starts, ends], axis=1)
+    def trim(self, offsets: list[tuple[int, int]], names: list[str]) -> None:
+        """Take the spaces off the offsets of one sequence's tokens, in place, as `tokenizers` does."""
+        for keeps_prefix in self.trims:
+            for index, (leading, trailing) in enumerate(map(_spaces_around, names)):
+                if leading or trailing:
+                    start, end = offsets[index]
+                    if not (keeps_prefix and leading == 1 and 0 in (index, start)):
+                        start = start + leading if start + leading < end else end
+                    if 0 < trailing <= end:
+                        end = max(end - trailing, start)
+                    offsets[index] = start, end
 
     @cached_property
     def templates(self) -> dict[tuple[int, bool], Template]:
@@ -110,6 +101,11 @@ class Processor:
                 ]
                 templates[width, special] = Template(slots)
         return templates
+
+
+@lru_cache(1 << 18)
+def _spaces_around(name: str) -> tuple[int, int]:
+    return len(name) - len(name.lstrip(_SPACES)), len(name) - len(name.rstrip(_SPACES))
 
 
 class Padding(NamedTuple):

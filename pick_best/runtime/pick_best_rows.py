@@ -15,7 +15,7 @@ from .pick_best_layout import Padding, Processor, Template, encoding_of, kept_le
 from .pick_best_lazy import lazy
 from .pick_best_picker import Picker
 from .pick_best_plain import PlainTrace
-from .pick_best_ragged import Array, Ragged
+from .pick_best_ragged import Ragged
 from .pick_best_short import Sentence
 from .pick_best_trace import Trace
 
@@ -61,7 +61,7 @@ class Rows(Sequence[Encoding]):
         """The one row of the commonest call: a short text that needs only its template. None for any other."""
         truncation, template = self._options.truncation, self._template(1)
         is_one_text = self.widths == [1] and self._batch.words is None
-        if not is_one_text or self._options.padding or ("offset_mapping" in names and self._processor.trims):
+        if not is_one_text or self._options.padding:
             return None
         if (sentence := self._picker.sentence(self._batch.texts[0])) is None:
             return None
@@ -72,7 +72,7 @@ class Rows(Sequence[Encoding]):
         for name in names:
             before, _, after, inside = template.columns[name]
             if name == "offset_mapping":
-                rows[name] = before + self._picker.short.offsets(sentence) + after
+                rows[name] = before + self._picker.short.offsets(sentence, self._processor) + after
             else:
                 own = sentence.ids if name == "input_ids" else inside * len(sentence.ids)
                 rows[name] = before + own + after
@@ -90,7 +90,8 @@ class Rows(Sequence[Encoding]):
     @lazy
     def word_ids(self) -> list[list[int | None]]:
         if self._sentence and (words := self._picker.short.words(self._sentence)):
-            return self._lay([words], "word_ids", list)
+            before, _, after, _ = self._template(1).columns["word_ids"]
+            return [before + words + after]
         if self._kept is None:
             return [encoding.word_ids for encoding in self._encodings]
         return self._column("word_ids", self._kept, False)
@@ -135,8 +136,10 @@ class Rows(Sequence[Encoding]):
         elif as_array:
             ids = self._tokens.values
             sequences = [make(ids[stretch].astype(np.int64).tobytes()) for stretch in kept]
+        elif name == "offset_mapping":
+            sequences = self._offsets(kept)
         else:
-            values = self._values(name, kept)
+            values = (self._tokens if name == "input_ids" else self._trace.words).values
             sequences = [values[stretch].tolist() for stretch in kept]
         rows = self._lay(sequences, name, make)
         if padding := self._options.padding:
@@ -148,15 +151,14 @@ class Rows(Sequence[Encoding]):
             return list(map(list, rows))
         return np.frombuffer(bytearray().join(rows), np.int64).reshape(len(rows), len(rows[0]))
 
-    def _values(self, name: str, kept: list[slice]) -> Array:
-        if name != "offset_mapping":
-            return (self._tokens if name == "input_ids" else self._trace.words).values
-        offsets = self._trace.offsets(self._processor.trims).values
-        if self._processor.trims:
-            firsts = [stretch.start for stretch in kept if stretch.start < stretch.stop]
-            offsets = self._processor.trim(offsets, self._trace.names.values, firsts)
+    def _offsets(self, kept: list[slice]) -> list[Any]:
+        trims = bool(self._processor.trims)
         # As records, the pairs become tuples in one step.
-        return np.ascontiguousarray(offsets).view("i8,i8")[:, 0]
+        pairs = np.ascontiguousarray(self._trace.offsets(trims).values).view("i8,i8")[:, 0]
+        sequences = [pairs[stretch].tolist() for stretch in kept]
+        for offsets, stretch in zip(sequences, kept, strict=True) if trims else ():
+            self._processor.trim(offsets, self._trace.names.values[stretch].tolist())
+        return sequences
 
     def _lay(self, sequences: list[Any], name: str, make: Callable[[Any], Any]) -> list[Any]:
         """Put each row's sequences into its template. The rows grow in place, since copying them is slow."""
@@ -187,7 +189,7 @@ class Rows(Sequence[Encoding]):
     @lazy
     def _encodings(self) -> list[Encoding]:
         trace, options = self._trace, self._options
-        ids, words, offsets = trace.ids, trace.words, trace.offsets(self._processor.trims)
+        ids, words, offsets = trace.ids, trace.words, trace.offsets(bool(self._processor.trims))
         names = trace.names.lists()
 
         def half(index: int, type_id: int) -> Encoding:

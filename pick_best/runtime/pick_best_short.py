@@ -4,11 +4,14 @@ The array code takes some 200 µs to get going, which is twice what a stock toke
 """
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise, repeat
+from operator import add, sub
 from typing import NamedTuple
 
 from .pick_best_fast import FastEngine
+from .pick_best_layout import Processor
 from .pick_best_nfc import is_nfc
 from .pick_best_rule import Rule
 from .pick_best_wholes import among_tied
@@ -54,22 +57,37 @@ class Short:
         reader = 0 if self._rule.by_span else winner
         return Sentence(text, list(map(self._maps[winner].__getitem__, rows[winner])), reader, rows[reader])
 
-    def offsets(self, sentence: Sentence) -> list[tuple[int, int]]:
-        table = self._rule.vocabulary.table
-        characters, is_inside = table.characters.data, table.inside_character.data
-        edges = pairwise(accumulate(map(characters.__getitem__, sentence.ids), initial=0))
-        return [(start - is_inside[i], end) for i, (start, end) in zip(sentence.ids, edges, strict=True)]
+    def offsets(self, sentence: Sentence, processor: Processor) -> list[tuple[int, int]]:
+        (text, ids, *_), vocabulary = sentence, self._rule.vocabulary
+        is_inside, edges = vocabulary.table.inside_character.data, pairwise(self._passed(ids))
+        offsets = [(start - is_inside[i], end) for i, (start, end) in zip(ids, edges, strict=True)]
+        if processor.trims:
+            foreign = range(vocabulary.space.starts[1], vocabulary.space.starts[-1])
+            for index in compress(range(len(ids)), map(foreign.__contains__, ids)):
+                start, end = offsets[index]
+                solid = text[start:end].lstrip(" ")
+                offsets[index] = (start := end - len(solid)), start + len(solid.rstrip(" "))
+            processor.trim(offsets, vocabulary.name_array.take(ids).tolist())
+        return offsets
 
     def words(self, sentence: Sentence) -> list[int] | None:
         """None if it takes more than the member's pattern to find them."""
-        text, member = sentence.text, self._rule.members[sentence.reader]
+        member = self._rule.members[sentence.reader]
         if not member.pattern or not member.added_ids.ids.isdisjoint(sentence.reading):
             return None
-        ends = word_ends(member.pattern, text)
-        return [
-            bisect_right(ends, end - (len(text[start:end].lstrip(" ")) or end - start))
-            for start, end in self.offsets(sentence)
-        ]
+        anchors = map(add, self._passed(sentence.ids), map(self._anchors.__getitem__, sentence.ids))
+        return list(map(bisect_right, repeat(word_ends(member.pattern, sentence.text)), anchors))
+
+    def _passed(self, ids: list[int]) -> Iterator[int]:
+        """How many characters have begun before each token, and after the last."""
+        return accumulate(map(self._rule.vocabulary.table.characters.data.__getitem__, ids), initial=0)
+
+    @cached_property
+    def _anchors(self) -> list[int]:
+        """For each id, how far on from there is its first character other than a space, if it has one."""
+        table = self._rule.vocabulary.table
+        spaces = [len(piece) - len(piece.lstrip(b" ") or piece) if piece else 0 for piece in table.bytes]
+        return list(map(sub, spaces, table.inside_character.tolist()))
 
     def _by_span(self, text: str, rows: list[list[int]]) -> list[int]:
         # For each member, a 1 at each byte of the text that starts a token.

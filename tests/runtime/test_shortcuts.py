@@ -253,6 +253,9 @@ def test_trimmed_offsets_are_those_of_the_post_processor(granularity, prefix, si
     def check(batch):
         encoded = tok(batch, batch[::-1], return_offsets_mapping=True, truncation=True, max_length=30)
         assert encoded["offset_mapping"] == [row.offsets for row in encoded.encodings]
+        for text in batch:
+            alone = tok(text, return_offsets_mapping=True)
+            assert alone["offset_mapping"] == alone.encodings[0].offsets
 
     check()
 
@@ -452,4 +455,4 @@ def test_the_word_after_an_added_token_starts_a_text_for_other_members(monkeypat
     tok.add_tokens(["snelle"])
     expected = tok.encode(text)
     monkeypatch.setattr(pick_best_picker, "MIN_CHARACTERS", 0)
-    assert tok.encode(text) == expected
+    assert tok.encode(text) == expected and tok._composition.picker(None, False)._memory is None
