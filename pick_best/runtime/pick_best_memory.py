@@ -81,6 +81,7 @@ class Memory:
     def __init__(self, rule: Rule, pick: Callable[[list[str]], Picked], has_plain: bool) -> None:
         self._encode, self._has_plain, self._table = pick, has_plain, rule.vocabulary.table
         self._normalizers = [member.normalize for member in rule.members if not member.is_splittable]
+        self._primary_normalizes = rule.members[0].spec["normalizer"] is not None
         self._is_risky = cache(self._blurs_words)
         self._words: dict[str, bytes] = {}
         """The ids of each word and its space, or none if a text with that word is picked for as a whole."""
@@ -115,7 +116,9 @@ class Memory:
 
     def _pick(self, words: list[str]) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
-        inner = [w for w in words if not w[-1].isspace() and w[-1] not in _CUT_ENDS and is_nfc(w)]
+        inner = [word for word in words if not word[-1].isspace() and word[-1] not in _CUT_ENDS]
+        if self._primary_normalizes:
+            inner = list(filter(is_nfc, inner))
         runs = [[_LEAD, *inner[start : start + _RUN]] for start in range(0, len(inner), _RUN)]
         for run, ids in zip(runs, self._rows(list(map(" ".join, runs))), strict=True):
             if ids is not None:

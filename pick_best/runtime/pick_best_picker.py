@@ -112,7 +112,7 @@ class Picker(Rule):
 
     @cached_property
     def short(self) -> Short:
-        return Short(self, self.engines)
+        return Short(self, self.engines, self.normalize)
 
     @property
     def _is_slow(self) -> bool:

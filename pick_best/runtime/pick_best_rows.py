@@ -65,6 +65,8 @@ class Rows(Sequence[Encoding]):
             return None
         if (sentence := self._picker.sentence(self._batch.texts[0])) is None:
             return None
+        if sentence.is_changed and "offset_mapping" in names:
+            return None
         size = len(sentence.ids) + template.special_count
         if truncation and (size > truncation["max_length"] or truncation["stride"]):
             return None

@@ -4,7 +4,7 @@ The array code takes some 200 µs to get going, which is twice what a stock toke
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate, compress, pairwise, repeat
 from operator import add, sub
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from .pick_best_fast import FastEngine
 from .pick_best_layout import Processor
-from .pick_best_nfc import is_nfc
+from .pick_best_nfc import Normalized, is_nfc
 from .pick_best_rule import Rule
 from .pick_best_wholes import among_tied
 from .pick_best_words import word_ends
@@ -23,6 +23,8 @@ _STARTS_CHARACTER = bytes(byte & 0xC0 != 0x80 for byte in range(256))
 
 class Sentence(NamedTuple):
     text: str
+    """As the members read it."""
+    is_changed: bool
     ids: list[int]
     reader: int
     """The member whose words count."""
@@ -31,16 +33,23 @@ class Sentence(NamedTuple):
 
 
 class Short:
-    def __init__(self, rule: Rule, engines: list[FastEngine]) -> None:
-        self._rule, self._engines = rule, engines
+    def __init__(
+        self, rule: Rule, engines: list[FastEngine], normalize: Callable[[list[str]], Normalized]
+    ) -> None:
+        self._rule, self._engines, self._normalize = rule, engines, normalize
         self._maps = [rule.vocabulary.maps[number].data for number in rule.numbers]
         self._cuts = rule.cuts.ids if engines[1:] else frozenset()
         self._normalizes = any(engine.plan.nfc for engine in engines)
 
-    def encode(self, text: str) -> Sentence | None:
-        """None if the text is long, holds a cut, or is not plain as it stands."""
-        if not 0 < len(text) <= MAX_SHORT or (self._normalizes and not is_nfc(text)):
+    def encode(self, original: str) -> Sentence | None:
+        """None if the text is long, holds a cut, or is not plain."""
+        if not 0 < len(original) <= MAX_SHORT:
             return None
+        text, glued = original, []
+        if self._normalizes and not is_nfc(text):
+            if (normalized := self._normalize([text])).left:
+                return None
+            text, glued = normalized.texts[0], normalized.glued().tolist()
         rows = []
         for engine in self._engines:
             if (ids := engine.encode_one(text)) is None:
@@ -51,14 +60,16 @@ class Short:
         if self._rule.pinned:
             winner = len(rows) - 1
         elif self._rule.by_span:
-            return Sentence(text, self._by_span(text, rows), 0, rows[0])
+            return Sentence(text, text != original, self._by_span(text, rows, glued), 0, rows[0])
         else:
-            winner = among_tied(list(map(len, rows)), text)
+            winner = among_tied(list(map(len, rows)), original)
         reader = 0 if self._rule.by_span else winner
-        return Sentence(text, list(map(self._maps[winner].__getitem__, rows[winner])), reader, rows[reader])
+        ids = list(map(self._maps[winner].__getitem__, rows[winner]))
+        return Sentence(text, text != original, ids, reader, rows[reader])
 
     def offsets(self, sentence: Sentence, processor: Processor) -> list[tuple[int, int]]:
-        (text, ids, *_), vocabulary = sentence, self._rule.vocabulary
+        """For a sentence that normalizing did not change."""
+        text, ids, vocabulary = sentence.text, sentence.ids, self._rule.vocabulary
         is_inside, edges = vocabulary.table.inside_character.data, pairwise(self._passed(ids))
         offsets = [(start - is_inside[i], end) for i, (start, end) in zip(ids, edges, strict=True)]
         if processor.trims:
@@ -89,10 +100,12 @@ class Short:
         spaces = [len(piece) - len(piece.lstrip(b" ") or piece) if piece else 0 for piece in table.bytes]
         return list(map(sub, spaces, table.inside_character.tolist()))
 
-    def _by_span(self, text: str, rows: list[list[int]]) -> list[int]:
+    def _by_span(self, text: str, rows: list[list[int]], glued: list[int]) -> list[int]:
         # For each member, a 1 at each byte of the text that starts a token.
         own, *others = marks = [b"".join(map(s.__getitem__, ids)) for s, ids in zip(self._shapes, rows)]  # noqa: B905
         meet = int.from_bytes(text.encode().translate(_STARTS_CHARACTER), "little")
+        for place in glued:
+            meet &= ~(1 << 8 * len(text[:place].encode()))
         for starts in marks:
             meet &= int.from_bytes(starts, "little")
         picked: list[int] = []

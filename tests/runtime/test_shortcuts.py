@@ -127,7 +127,9 @@ def test_normalizing_ahead_of_the_members_changes_no_id(granularity, last):
         text = before + odd + after
         encoded = tok([text, before])
         assert encoded["input_ids"] == [naive.encode(text), naive.encode(before)]
-        assert encoded[0].ids == encoded["input_ids"][0]
+        alone = tok(text)
+        assert alone["input_ids"] == encoded[0].ids == encoded["input_ids"][0]
+        assert alone.word_ids() == encoded.word_ids(0)
 
     check()
 
