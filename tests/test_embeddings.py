@@ -318,3 +318,17 @@ def test_vocabularies_that_only_start_alike_do_not_belong():
         for kind in ("cased", "uncased")
     )
     assert not descends(cased, uncased) and not descends(uncased, cased)
+
+
+def test_the_new_ids_and_their_pieces_are_recorded_through_later_adaptations(base, grown, tmp_path):
+    model = adapt_model(model_for(base, padding=100), grown, base=base, output=tmp_path / "out")
+    done, fresh = model.adaptation, list(range(len(base), len(grown)))
+    assert done.new_ids.tolist() == tf.AutoConfig.from_pretrained(model.name_or_path).new_token_ids == fresh
+    assert [base.decode(ids) for ids in done.pieces] == [grown.decode([index]) for index in fresh]
+
+    smaller = prune(grown, iter([NL[:40]]), vocab_size=300)
+    model = adapt_model(model, smaller)
+    left = [name for name in grown.convert_ids_to_tokens(fresh) if name in smaller.get_vocab()]
+    assert left and smaller.convert_ids_to_tokens(model.config.new_token_ids) == left
+    assert model.adaptation.moved[grown.eos_token_id] == smaller.eos_token_id
+    assert (model.adaptation.moved == -1).sum() == len(grown) - len(smaller)
