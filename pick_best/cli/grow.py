@@ -10,8 +10,11 @@ from .corpus_options import Column, Corpora
 
 if TYPE_CHECKING:
     from ..vocabulary.grown import GrownTokenizer
+    from ..vocabulary.summary import Summary
 
 app = typer.Typer()
+
+_CHOSEN = "chosen from the corpus"
 
 Base = Annotated[str, typer.Argument(help="A Hub id, a folder or a SentencePiece .model file.")]
 MaxLength = Annotated[int, typer.Option(help="The longest new token, in characters.")]
@@ -24,8 +27,10 @@ Marks = Annotated[
 def extend(
     base: Base,
     corpus: Corpora,
-    new_tokens: Annotated[int, typer.Option(help="How many tokens to learn.")],
     output: Output,
+    new_tokens: Annotated[
+        int | None, typer.Option(help="How many tokens to learn.", show_default=_CHOSEN)
+    ] = None,
     column: Column = None,
     max_token_length: MaxLength = 32,
     symbols: Annotated[
@@ -74,8 +79,10 @@ def merge(
 def train(
     template: Base,
     corpus: Corpora,
-    vocab_size: Annotated[int, typer.Option(help="The size of the new vocabulary.")],
     output: Output,
+    vocab_size: Annotated[
+        int | None, typer.Option(help="The size of the new vocabulary.", show_default=_CHOSEN)
+    ] = None,
     column: Column = None,
     max_token_length: MaxLength = 32,
     marks: Marks = True,
@@ -151,7 +158,14 @@ def verify(
 
 def _save(tokenizer: "GrownTokenizer", output: Path, *, grown: bool = True, from_corpus: bool = True) -> None:
     tokenizer.save_pretrained(output)
-    summary = tokenizer.summary
+    print_summary(tokenizer.summary, grown=grown, from_corpus=from_corpus)
+    _say(f"Wrote {output}.")
+
+
+def print_summary(summary: "Summary", *, grown: bool = True, from_corpus: bool = True) -> None:
+    """`grown` is false for a tokenizer that was trained anew."""
+    if summary.curve:
+        _print_curve(summary, "New tokens" if grown else "Vocabulary")
     before, after = summary.size_before, summary.size_after
     _say(
         f"Added {after - before:,} tokens: {before:,} to {after:,}."
@@ -170,8 +184,22 @@ def _save(tokenizer: "GrownTokenizer", output: Path, *, grown: bool = True, from
             )
     elif from_corpus:
         _say("The gain was not measured: no document could be held out from training.")
-    for line in (*summary.notes, f"Wrote {output}."):
+    for line in summary.notes:
         _say(line)
+
+
+def _print_curve(summary: "Summary", size: str) -> None:
+    text = "Held-out tokens" if summary.gain else "Tokens, not held out"
+    curve = table(size, text, "Change", "Rarest token occurs", "", text_columns=0)
+    for previous, point in zip([None, *summary.curve], summary.curve, strict=False):
+        curve.add_row(
+            f"{point.size:,}",
+            f"{point.tokens:,}",
+            f"{point.tokens / max(previous.tokens, 1) - 1:+.1%}" if previous else "",
+            "" if point.rarest is None else f"{point.rarest:,}",
+            "chosen" if point.chosen else "",
+        )
+    out.print(curve)
 
 
 def _say(line: str) -> None:

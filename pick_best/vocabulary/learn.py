@@ -2,10 +2,11 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,57 +24,82 @@ _LOST = 10**12
 _UNIGRAM_SURPLUS = 2
 
 
+class Merge(NamedTuple):
+    left: str
+    right: str
+    piece: str
+    occurrences: int
+
+
 @dataclass
 class Learned:
-    characters: list[str]
-    merges: list[tuple[str, str]]
+    merges: list[Merge]
     pieces: list[str]
     """The characters, and then what each merge makes."""
+    rarest: int | None
+    """How often the words hold the rarest piece, leaving out the characters that text is lost without."""
 
 
-def grow(spec: Spec, words: Mapping[str, int], budget: int, limits: Limits) -> list[str]:
-    """Append up to `budget` pieces to `spec`, whose added tokens are folded in, and return them."""
-    model = spec["model"]
-    if model["type"] == "Unigram":
-        learned = _learn(spec, words, _UNIGRAM_SURPLUS * budget, limits)
-        return add_by_frequency(spec, words, learned.pieces, budget)
-    learned = _learn(spec, words, budget, limits)
-    append_pieces(spec, learned.pieces)
-    if model["type"] == "BPE":
-        model["merges"] += map(list, learned.merges)
-    return learned.pieces
+class Learner:
+    """Learns only as far as it is asked to, so that several sizes cost no more than the largest.
+
+    `spec` has its added tokens folded in, and is not changed.
+    """
+
+    def __init__(self, spec: Spec, words: Mapping[str, int], limits: Limits) -> None:
+        self._spec, self._words, self._limits = spec, words, limits
+        self._characters = _missing_characters(spec, words, limits)
+        self.essential = 0 if spec["model"].get("byte_fallback") else len(self._characters)
+        """How many of the first pieces are characters that would otherwise be unknown."""
+        trial = _editable(spec)
+        append_pieces(trial, self._characters, [-20.0] * len(self._characters))
+        self._merges: list[Merge] = []
+        self._more = _merges(trial, words, limits)
+
+    def best(self, budget: int) -> Learned:
+        if (wanted := min(budget, sys.maxsize) - len(self._merges)) > 0:
+            self._merges += tracked(islice(self._more, wanted), "Learning tokens", wanted)
+        # Characters and merges compete for the budget. A character saves at least as much as any merge that
+        # needs it, and wins a tie, so no merge loses its parts.
+        gains = [_saving(self._spec, *character) for character in self._characters.items()]
+        gains += (merge.occurrences for merge in self._merges[:budget])
+        winners = sorted(range(len(gains)), key=lambda index: -gains[index])[:budget]
+        characters = list(self._characters)[: sum(index < len(self._characters) for index in winners)]
+        merges = self._merges[: len(winners) - len(characters)]
+        counts = [
+            *map(self._characters.__getitem__, characters[self.essential :]),
+            *(m.occurrences for m in merges),
+        ]
+        return Learned(merges, [*characters, *(merge.piece for merge in merges)], min(counts, default=None))
+
+    def grown(self, budget: int) -> tuple[Spec, list[str]]:
+        """The spec with up to `budget` more pieces, and those pieces."""
+        spec = _editable(self._spec)
+        if spec["model"]["type"] == "Unigram":
+            return spec, add_by_frequency(
+                spec, self._words, self.best(_UNIGRAM_SURPLUS * budget).pieces, budget
+            )
+        learned = self.best(budget)
+        append_pieces(spec, learned.pieces)
+        if spec["model"]["type"] == "BPE":
+            spec["model"]["merges"] += ([merge.left, merge.right] for merge in learned.merges)
+        return spec, learned.pieces
+
+    def grown_sparing_ascii(self, budget: int) -> tuple[Spec, list[str]]:
+        """As `grown`; but a few ASCII pieces among many others are not worth changing the ids of English."""
+        spec, pieces = self.grown(budget)
+        tokens = [] if self._limits.keep_ascii else list(map(Spelling(spec).read, pieces))
+        if not (nearly_none_ascii(tokens) and any(map(bytes.isascii, tokens))):
+            return spec, pieces
+        return Learner(self._spec, self._words, replace(self._limits, keep_ascii=True)).grown(budget)
 
 
-def grow_sparing_ascii(spec: Spec, words: Mapping[str, int], budget: int, limits: Limits) -> list[str]:
-    """As `grow`; but a few ASCII pieces among many others are not worth changing the ids of English."""
-    before = {key: copy(value) for key, value in spec["model"].items()}
-    pieces = grow(spec, words, budget, limits)
-    tokens = [] if limits.keep_ascii else list(map(Spelling(spec).read, pieces))
-    if not (nearly_none_ascii(tokens) and any(map(bytes.isascii, tokens))):
-        return pieces
-    spec["model"] = before
-    return grow(spec, words, budget, replace(limits, keep_ascii=True))
-
-
-def _learn(spec: Spec, words: Mapping[str, int], budget: int, limits: Limits) -> Learned:
-    savings = _missing_characters(spec, words, limits)
-    trial = spec
-    if savings:
-        trial = {**spec, "model": {**spec["model"], "vocab": copy(spec["model"]["vocab"])}}
-        append_pieces(trial, savings, [-20.0] * len(savings))
-    merges = _merges(trial, words, budget, limits)
-    # Characters and merges compete for the budget. A character saves at least as much as any merge that
-    # needs it, and wins a tie, so no merge loses its parts.
-    gains = [*savings.values(), *(count for *_, count in merges)]
-    winners = sorted(range(len(gains)), key=lambda index: -gains[index])[:budget]
-    characters = list(savings)[: sum(index < len(savings) for index in winners)]
-    merges = merges[: len(winners) - len(characters)]
-    pieces = [*characters, *(piece for _, _, piece, _ in merges)]
-    return Learned(characters, [(left, right) for left, right, *_ in merges], pieces)
+def _editable(spec: Spec) -> Spec:
+    return {**spec, "model": {key: copy(value) for key, value in spec["model"].items()}}
 
 
 def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) -> dict[str, int]:
-    """The characters worth a piece of their own, with the tokens that each saves, best first."""
+    """The characters worth a piece of their own, with their counts, best first."""
     if is_byte_level(spec):
         return {}
     prefix, known = spec["model"].get("continuing_subword_prefix") or "", piece_ids(spec)
@@ -85,19 +111,21 @@ def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) ->
     # `sentencepiece` refuses a model that has NUL in a piece.
     read, barred = Spelling(spec).read, {*limits.kept.words, "\0"}
     savings = {
-        piece: count * (len(piece.encode()) - 1 if spec["model"].get("byte_fallback") else _LOST)
+        piece: _saving(spec, piece, count)
         for piece, count in counts.items()
         if piece not in barred and not (limits.keep_ascii and read(piece).isascii())
     }
     return {
-        piece: savings[piece] for piece in sorted(savings, key=lambda p: (-savings[p], p)) if savings[piece]
+        piece: counts[piece] for piece in sorted(savings, key=lambda p: (-savings[p], p)) if savings[piece]
     }
 
 
-def _merges(
-    spec: Spec, words: Mapping[str, int], budget: int, limits: Limits
-) -> list[tuple[str, str, str, int]]:
-    """The best merges, as (left, right, result, count)."""
+def _saving(spec: Spec, character: str, count: int) -> int:
+    return count * (len(character.encode()) - 1 if spec["model"].get("byte_fallback") else _LOST)
+
+
+def _merges(spec: Spec, words: Mapping[str, int], limits: Limits) -> Iterator[Merge]:
+    """The merges that the limits allow, best first."""
     names = [name or "" for name in spellings(spec)]
     taken, read = set(names), Spelling(spec).read
     prefix = spec["model"].get("continuing_subword_prefix") or ""
@@ -114,11 +142,8 @@ def _merges(
         taken.add(piece)
         return True
 
-    found = islice(best_merges(*_laid_out(spec, words, names), len(names), accept), min(budget, sys.maxsize))
-    return [
-        (names[left], names[right], names[-1], count)
-        for left, right, count in tracked(found, "Learning tokens", budget)
-    ]
+    for left, right, count in best_merges(*_laid_out(spec, words, names), len(names), accept):
+        yield Merge(names[left], names[right], names[-1], count)
 
 
 def _laid_out(spec: Spec, words: Mapping[str, int], names: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -21,12 +21,25 @@ class Gain:
 
 
 @dataclass
+class CurvePoint:
+    size: int
+    """New tokens for `extend`, and the whole vocabulary for `train`."""
+    tokens: int
+    """On the held-out documents, or on the start of the corpus if none could be held out."""
+    rarest: int | None
+    """How often the corpus shows the rarest of the learned tokens."""
+    chosen: bool = False
+
+
+@dataclass
 class Summary:
     size_before: int
     size_after: int
     gain: Gain | None = None
     """On held-out documents; None without a corpus, or with too few documents to spare one."""
     notes: list[str] = field(default_factory=list)
+    curve: list[CurvePoint] = field(default_factory=list)
+    """The sizes that were tried; empty if the caller gave one."""
 
 
 class HeldOut:
@@ -35,15 +48,20 @@ class HeldOut:
     def __init__(self, texts: Iterable[str]) -> None:
         self._texts = texts
         self.documents: list[str] = []
+        self.opening: list[str] = []
+        """As much text from the start of the corpus, which training does see."""
 
     def __iter__(self) -> Iterator[str]:
-        room = _HELD_CHARACTERS
+        room = opening_room = _HELD_CHARACTERS
         for number, text in enumerate(self._texts, 1):
             if number % _EVERY == 0 and 0 < len(text) <= room:
                 self.documents.append(text)
                 room -= len(text)
-            else:
-                yield text
+                continue
+            if opening_room > 0:
+                self.opening.append(text[:opening_room])
+                opening_room -= len(text)
+            yield text
 
     def gain(self, before: PreTrainedTokenizerFast, after: PreTrainedTokenizerFast) -> Gain | None:
         if not self.documents:

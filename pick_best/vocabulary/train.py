@@ -5,8 +5,9 @@ from ..runtime.pick_best_pieces import Spec, spellings, steps, to_byte_level, un
 from ..runtime.pick_best_sources import Source
 from .base import MARKS_NOTE, editable_spec, load
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
-from .learn import grow
+from .learn import Learner
 from .limits import MAX_TOKEN_LENGTH, Limits
+from .size import choose_size
 from .spec import Spelling, is_byte_level, replace_vocabulary
 from .study import study
 from .summary import HeldOut, Summary, warn_if_short
@@ -16,7 +17,7 @@ def train(
     template: Source,
     corpus: Corpus,
     *,
-    vocab_size: int,
+    vocab_size: int | None = None,
     column: str | None = None,
     max_token_length: int = MAX_TOKEN_LENGTH,
     marks: bool = True,
@@ -24,25 +25,31 @@ def train(
     """A tokenizer of `vocab_size` tokens learned from `corpus`, that shares no ids with `template`.
 
     It has the template's family, normalization, splitting, added tokens and settings.
+    Without `vocab_size`, the size is chosen, and `summary.curve` shows the sizes that were tried.
     """
     limits, texts = Limits(max_token_length), HeldOut(read_texts(corpus, column=column))
     original = load(template)
     spec = editable_spec(original, "train", wordpiece=True)
     symbols = original.init_kwargs.get(SYMBOLS_KEY, ())
     required = _required_pieces(spec, symbols)
-    if vocab_size <= len(required):
+    if vocab_size is not None and vocab_size <= len(required):
         raise ValueError(
             f"A vocabulary of {vocab_size:,} leaves no room to learn: the template's added tokens and bytes "
             f"take {len(required):,}. Pass a larger --vocab-size."
         )
     replace_vocabulary(spec, required)
     words, changed_pattern = study(spec, texts, marks=marks, whole=symbols)
-    pieces = grow(spec, words, vocab_size - len(required), limits)
+    learner, summary = Learner(spec, words, limits), Summary(len(original), len(original))
+    if vocab_size is None:
+        vocab_size = choose_size(learner, texts, summary, "--vocab-size", len(required))
+    spec, pieces = learner.grown(vocab_size - len(required))
     warn_if_short(len(required) + len(pieces), vocab_size, "the corpus is too small for more")
 
     tokenizer = build_tokenizer(spec, original)
-    notes = [MARKS_NOTE] if changed_pattern else []
-    tokenizer.summary = Summary(len(original), len(tokenizer), texts.gain(original, tokenizer), notes)
+    summary.size_after, summary.gain = len(tokenizer), texts.gain(original, tokenizer)
+    tokenizer.summary = summary
+    if changed_pattern:
+        summary.notes.append(MARKS_NOTE)
     return tokenizer
 
 

@@ -98,3 +98,12 @@ def test_an_existing_output_needs_force(tmp_path, line):
         run(f"{line} -o donor")
     assert sorted((path.name, path.read_bytes()) for path in (tmp_path / "donor").iterdir()) == before
     assert "Wrote donor" in run(f"{line} -o donor --force")
+
+
+@pytest.mark.parametrize(("command", "header"), [("extend", "New tokens"), ("train", "Vocabulary")])
+def test_without_a_size_the_curve_is_printed(command, header):
+    output = run(f"{command} base hi.txt -o out")
+    assert header in output and "Held-out tokens" in output
+    (row,) = (line for line in output.splitlines() if line.strip().endswith("chosen"))
+    fixed = len(tiny.byte_level()) if command == "extend" else 0
+    assert len(AutoTokenizer.from_pretrained("out")) == fixed + int(row.split()[0])
