@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from pick_best import PickBestTokenizer, train
-from pick_best.cli.console import Force, Output, check_output, visible
+from pick_best.cli.console import Force, Output, claim_output, visible
 from pick_best.cli.corpus_options import Column
 
 
@@ -23,13 +23,13 @@ def main(
     push: Annotated[str | None, typer.Option(help="A Hub repo to upload to.")] = None,
     force: Force = False,
 ) -> None:
-    check_output(output, force)
-    members = []
-    for corpus in corpora:
-        members.append(member := train(primary, corpus, vocab_size=vocab_size, column=column))
-        print(f"{corpus}: {len(member):,} tokens")
-    tok = PickBestTokenizer([primary, *members])
-    tok.save_pretrained(output)
+    with claim_output(output, force, inputs=[primary], corpora=corpora):
+        members = []
+        for corpus in corpora:
+            members.append(member := train(primary, corpus, vocab_size=vocab_size, column=column))
+            print(f"{corpus}: {len(member):,} tokens")
+        tok = PickBestTokenizer([primary, *members])
+        tok.save_pretrained(output)
     print(f"{output}: {len(tok):,} ids")
     if push:
         tok.push_to_hub(push)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from .console import Force, Output, check_output, out, table, visible
+from .console import Force, Output, claim_output, out, table, visible
 
 app = typer.Typer()
 
@@ -32,13 +32,13 @@ def build(
 ) -> None:
     """Compose tokenizers into one that keeps the shortest faithful encoding."""
     names = [name for member in members or [] for name in _names(member)]
-    check_output(output, force)
-    from .. import PickBestTokenizer
+    with claim_output(output, force, inputs=[*(members or []), *names]):
+        from .. import PickBestTokenizer
 
-    options = {"add_prefix_space": True} if add_prefix_space else {}
-    tokenizer = PickBestTokenizer(names, granularity=granularity, fidelity=fidelity, **options)
-    ranges = tokenizer.id_ranges()
-    tokenizer.save_pretrained(output)
+        options = {"add_prefix_space": True} if add_prefix_space else {}
+        tokenizer = PickBestTokenizer(names, granularity=granularity, fidelity=fidelity, **options)
+        ranges = tokenizer.id_ranges()
+        tokenizer.save_pretrained(output)
 
     listing = table("#", "Member", "Ids added", "First id", text_columns=2)
     for index, (name, ids) in enumerate(ranges):

@@ -1,6 +1,9 @@
 """What every command shares: the terminals, the output options, and safe printing of users' text."""
 
+import os
 import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,12 +12,89 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..corpus.sources import Location, files_of
+from ..runtime.pick_best_files import CONFIG_FILE, TOKENIZER_FILES, found
+from ..runtime.pick_best_folder import MODEL_FILES
+from ..runtime.pick_best_locks import claimed, is_working_folder
+
 # Markup, emoji codes and highlighting are off: "[red]" or ":smile:" in a user's text is text.
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Write into an output that already exists.")]
+
+
+TOKENIZER = (CONFIG_FILE, *TOKENIZER_FILES, "pick_best_*.py", "tokenization_as_saved.py")
+MODEL = (*TOKENIZER, *MODEL_FILES, "config.json", "*_config.json", "evaluation.json", "modules.json")
+_ANY_WEIGHTS = ("*.safetensors", "*model*.bin", "*.gguf", "*.onnx", "*.h5", "*.msgpack", "*.pt", "*.pth")
+
+
+@contextmanager
+def claim_output(
+    folder: Path,
+    force: bool,
+    *,
+    inputs: Iterable[Location | None] = (),
+    corpora: Iterable[Location] = (),
+    writes: Sequence[str] = TOKENIZER,
+) -> Iterator[None]:
+    """The rule for every command's output. All the work goes inside, so that a refusal costs no time.
+
+    `inputs` are the tokenizers, models and files that the command reads. `writes` has the patterns of the
+    names that it may write or remove.
+    """
+    with claimed(folder):
+        _spare_inputs({folder, *found(folder, writes)}, inputs, corpora)
+        # Beside other weights, a tokenizer would load without complaint and give them the wrong ids.
+        if writes == TOKENIZER and found(folder, _ANY_WEIGHTS):
+            raise ValueError(
+                f"{folder} holds a model, whose rows would not match the new ids; write the tokenizer to "
+                "another folder, and fit the model to it with `pick-best adapt`."
+            )
+        if not force and not all(map(is_working_folder, folder.iterdir())):
+            raise _exists(folder)
+        yield
+
+
+@contextmanager
+def claim_file(
+    path: Path, force: bool, *, inputs: Iterable[Location | None] = (), corpora: Iterable[Location] = ()
+) -> Iterator[None]:
+    """`claim_output` for an output that is one file."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; name a file to write.")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is a device or a pipe; name a file to write.")
+    with claimed(path.parent, path.name):
+        _spare_inputs({path}, inputs, corpora)
+        if not force and path.exists():
+            raise _exists(path)
+        yield
+
+
+def _exists(path: Path) -> FileExistsError:
+    return FileExistsError(f"{path} already exists; pass --force to write over it, or choose another name.")
+
+
+def _spare_inputs(outputs: set[Path], inputs: Iterable[Location | None], corpora: Iterable[Location]) -> None:
+    """Files are told apart as the system does it, so a link or another spelling hides nothing."""
+    named = [Path(name) for name in inputs if name]
+    parts = [file for folder in named if os.path.isdir(folder) for file in found(folder, MODEL)]
+    at_risk = set(map(_identity, outputs)) - {None}
+    for path in (*named, *parts, *(file for corpus in corpora for file in files_of(corpus))):
+        if _identity(path) in at_risk:
+            raise ValueError(
+                f"{path} is an input, which the output would replace even with --force; "
+                "choose another output."
+            )
+
+
+def _identity(path: Location) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
+    return None
 
 
 def check_output(path: Path, force: bool) -> None:

@@ -1,5 +1,6 @@
 """The `compare` command."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,7 +8,7 @@ import typer
 from rich.text import Text
 from typer.core import TyperCommand
 
-from .console import Force, check_output, err, out, table, visible
+from .console import Force, claim_file, err, out, table, visible
 from .corpus_options import Column
 
 if TYPE_CHECKING:
@@ -56,36 +57,29 @@ def compare(
     force: Force = False,
 ) -> None:
     """See what each tokenizer spends on your text, and which members earn their ids."""
-    _check_files([path for path in (json, html) if path], force)
-    from ..report import measure
-    from ..runtime.pick_best_folder import staged
+    if json and html and json.resolve() == html.resolve():
+        raise ValueError(f"--json and --html both name {json}; give each a file of its own.")
+    with ExitStack() as claims:
+        for output in filter(None, (json, html)):
+            claims.enter_context(claim_file(output, force, inputs=tokenizers, corpora=corpus))
+        from ..report import measure
+        from ..runtime.pick_best_folder import staged
 
-    with err.status("Loading the tokenizers") as status:
-        result = measure.compare(
-            tokenizers,
-            corpus,
-            column=column,
-            skip_damaged=skip_damaged,
-            max_documents=max_documents,
-            progress=lambda name, done: status.update(Text(f"{visible(name)}: {done:,} documents")),
-        )
-    _print(result)
-    for path, render in ((json, result.to_json), (html, result.to_html)):
-        if path:
-            with staged(path.parent) as stage:
-                (stage / path.name).write_text(render(), encoding="utf-8")
-            out.print(f"Wrote {visible(path)}.", soft_wrap=True)
-
-
-def _check_files(paths: list[Path], force: bool) -> None:
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError(f"--json and --html both name {paths[0]}; give each a file of its own.")
-    for path in paths:
-        if path.is_dir():
-            raise IsADirectoryError(f"{path} is a folder; name a file to write.")
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{path} is a device or a pipe; name a file to write.")
-        check_output(path, force)
+        with err.status("Loading the tokenizers") as status:
+            result = measure.compare(
+                tokenizers,
+                corpus,
+                column=column,
+                skip_damaged=skip_damaged,
+                max_documents=max_documents,
+                progress=lambda name, done: status.update(Text(f"{visible(name)}: {done:,} documents")),
+            )
+        _print(result)
+        for path, render in ((json, result.to_json), (html, result.to_html)):
+            if path:
+                with staged(path.parent) as stage:
+                    (stage / path.name).write_text(render(), encoding="utf-8")
+                out.print(f"Wrote {visible(path)}.", soft_wrap=True)
 
 
 def _print(result: "Comparison") -> None:

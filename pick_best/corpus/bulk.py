@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from ..composite import as_composite
+from ..runtime.pick_best_locks import claimed, is_working_folder
 from ..runtime.pick_best_sources import Source
 from .local import cores, run_locally
-from .output import FORMAT, claimed, is_whole, read_manifest, task_file, whole, write_json
+from .output import FORMAT, is_whole, read_manifest, task_file, whole, write_json
 from .plan import plan_tasks, short_names, stamp
 from .reader import Corpus, locations_of
 from .records import Columns, Damage
@@ -148,7 +149,9 @@ class TokenizeJob:
     def _earlier_result(self) -> dict[str, Any] | None:
         """The manifest, if this very job is already finished. Raises if the output holds something else."""
         manifest = self._replaceable()
-        present = set(self.output.glob("*")) - {self.work}
+        present = [
+            path for path in self.output.glob("*") if path != self.work and not is_working_folder(path)
+        ]
         if self.options.force or not present:
             return None
         reason = "already exists"

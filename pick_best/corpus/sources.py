@@ -4,6 +4,7 @@ import glob
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from .streams import format_of
@@ -20,6 +21,17 @@ def find_sources(locations: Iterable[Location]) -> list[str]:
         for source in _expand(os.path.expanduser(location)):
             sources.setdefault(os.path.realpath(source), source)
     return list(sources.values())
+
+
+def files_of(location: Location) -> list[str]:
+    """The files that a corpus would be read from. What is wrong with it is left for the reading to say."""
+    name = os.fspath(location)
+    if name.startswith(HUB_PREFIX) and os.path.isdir(folder := parse_dataset(name)[0]):
+        name = folder
+    with warnings.catch_warnings(), suppress(OSError, ValueError):
+        warnings.simplefilter("ignore")
+        return find_sources([name])
+    return []
 
 
 def _expand(name: str) -> list[str]:

@@ -13,8 +13,7 @@ from typing import Any
 
 from transformers.dynamic_module_utils import get_relative_import_files
 
-from ..runtime.pick_best_bundle import BUNDLE_FILE
-from ..runtime.pick_best_folder import CONFIG_FILE, TOKENIZER_FILES
+from ..runtime.pick_best_files import BUNDLE_FILE, CONFIG_FILE, TOKENIZER_FILES, WEIGHT_FILES
 from ..vocabulary.stock import LOADER_FILE, LOADER_SOURCE
 
 README, MODEL_CONFIG = "README.md", "config.json"
@@ -27,11 +26,7 @@ CONFIGS = (
     *("config_sentence_transformers.json", "sentence_*_config.json", "router_config.json"),
 )
 _RUNTIME = "pick_best_*.py"
-_MODEL_WEIGHTS = (
-    *("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
-    *("pytorch_model.bin", "pytorch_model-*-of-*.bin", "pytorch_model.bin.index.json"),
-)
-_WEIGHTS = (*_MODEL_WEIGHTS, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
+_WEIGHTS = (*WEIGHT_FILES, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
 _MODULES = "modules.json"
 _OTHERS = (README, "LICEN[CS]E*", "NOTICE*", "COPYING*", "chat_template.json", _MODULES)
 
@@ -122,6 +117,6 @@ def _shards(index: Path) -> Iterator[Path]:
 def stale_files(present: Iterable[str], sent: Collection[str]) -> list[str]:
     """What the repo holds of an older tokenizer or older weights, which could load in place of the new."""
     patterns = [*TOKENIZER_FILES, _RUNTIME, LOADER_FILE]
-    if any(matches(name, _MODEL_WEIGHTS) for name in sent):
-        patterns += _MODEL_WEIGHTS
+    if any(matches(name, WEIGHT_FILES) for name in sent):
+        patterns += WEIGHT_FILES
     return sorted(name for name in present if name not in sent and matches(name, patterns))

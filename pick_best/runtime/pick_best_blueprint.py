@@ -27,6 +27,7 @@ SETTINGS = (
     "truncation_side",
 )
 NAMED_TOKENS = ("bos_token", "cls_token", "eos_token", "mask_token", "pad_token", "sep_token", "unk_token")
+TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def settings_of(tokenizer: PreTrainedTokenizerFast) -> dict[str, Any]:
     settings.update({key: named.pop(key) for key in NAMED_TOKENS if key in named})
     if named:
         settings["extra_special_tokens"] = named
-    for key in ("additional_special_tokens", "extra_special_tokens"):
+    for key in TOKEN_LISTS:
         if (tokens := getattr(tokenizer, key, None)) and isinstance(tokens, list):
             settings["additional_special_tokens"] = [str(token) for token in tokens]
     return json.loads(dumps(settings))

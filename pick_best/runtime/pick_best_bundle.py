@@ -11,12 +11,14 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from .pick_best_blueprint import Blueprint, dumps
-from .pick_best_composition import Composition
-from .pick_best_folder import CONFIG_FILE
+from .pick_best_blueprint import NAMED_TOKENS, SETTINGS, TOKEN_LISTS, Blueprint, dumps
+from .pick_best_composition import MAX_MEMBERS, Composition
+from .pick_best_files import BUNDLE_FILE, CONFIG_FILE
 
 FORMAT = 1
-BUNDLE_FILE = "pick_best_members.jsonl.gz"
+
+# A real bundle unpacks to about four times its size, and a large member takes 15 MB.
+MAX_BYTES, MAX_RATIO, FREE_BYTES = 1_000_000_000, 32, 16_000_000
 
 # Any other class, such as BertTokenizer, would load this folder as a tokenizer with no vocabulary.
 # Each of them checks `truncation_side` and prints a value that it does not know, so this goes there.
@@ -47,17 +49,28 @@ def read_bundle(path: str | None, folder: str) -> Composition:
     if path is None:
         raise BundleError(f"{folder!r} has no {BUNDLE_FILE}; copy the whole saved folder, or build it again.")
     try:
-        first, *lines = gzip.decompress(Path(path).read_bytes()).decode().split("\n")
+        first, *lines = _unpack(Path(path), folder).decode().split("\n", 2 * MAX_MEMBERS + 1)
         header = json.loads(first)
         version = header["format"]
         if version <= FORMAT:
             described = zip(header["members"], lines[::2], lines[1::2], strict=True)
             members = tuple(
-                Blueprint(about["name"], about["settings"], *parts) for about, *parts in described
+                Blueprint(about["name"], _settings(about["settings"]), *parts) for about, *parts in described
             )
+            json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
             rest = (header[key] for key in ("granularity", "fidelity", "added_tokens", "post_processor"))
             return Composition(members, *rest)
-    except (EOFError, KeyError, TypeError, ValueError, gzip.BadGzipFile, zlib.error) as error:
+    except BundleError:
+        raise
+    except (
+        EOFError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+        gzip.BadGzipFile,
+        zlib.error,
+    ) as error:
         raise BundleError(
             f"{BUNDLE_FILE} in {folder!r} is truncated or damaged; "
             "download or copy it again, or build it again."
@@ -69,10 +82,43 @@ def read_bundle(path: str | None, folder: str) -> Composition:
     )
 
 
+def _settings(saved: dict[str, Any]) -> dict[str, Any]:
+    """Only those that are ever saved: a tokenizer's constructor has others that open or fetch files."""
+    return {key: saved[key] for key in saved if key in (*SETTINGS, *NAMED_TOKENS, *TOKEN_LISTS)}
+
+
+def _limit(packed_size: int) -> int:
+    return min(MAX_BYTES, FREE_BYTES + MAX_RATIO * packed_size)
+
+
+def _unpack(path: Path, folder: str) -> bytearray:
+    limit, data = _limit(path.stat().st_size), bytearray()
+    with gzip.open(path) as file:
+        while len(data) <= limit and (block := file.read(1 << 20)):
+            data += block
+    if len(data) > limit:
+        raise BundleError(
+            f"{BUNDLE_FILE} in {folder!r} unpacks to over {limit // 10**6:,} MB, the limit for a bundle of "
+            "its size, so it is damaged; download or copy it again, or build it again."
+        )
+    return data
+
+
+def _pack(data: bytes) -> bytes:
+    """Whatever is saved is within the limit on loading."""
+    if len(data) > MAX_BYTES:
+        raise ValueError(
+            f"The members take {len(data) // 10**6:,} MB and the limit is {MAX_BYTES // 10**6:,}; "
+            "drop or prune some."
+        )
+    packed = gzip.compress(data, compresslevel=4, mtime=0)
+    return packed if len(data) <= _limit(len(packed)) else gzip.compress(data, compresslevel=0, mtime=0)
+
+
 def write_folder(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
     for source in Path(__file__).parent.glob("pick_best_*.py"):
         shutil.copyfile(source, folder / source.name)
-    (folder / BUNDLE_FILE).write_bytes(gzip.compress(serialize(composition), compresslevel=4, mtime=0))
+    (folder / BUNDLE_FILE).write_bytes(_pack(serialize(composition)))
     config = {
         **settings,
         "tokenizer_class": "PickBestTokenizer",

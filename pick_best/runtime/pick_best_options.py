@@ -3,21 +3,20 @@
 import difflib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from .pick_best_blueprint import NAMED_TOKENS, SETTINGS, Blueprint, dumps
+from .pick_best_blueprint import NAMED_TOKENS, SETTINGS, TOKEN_LISTS, Blueprint, dumps
 from .pick_best_bundle import NOTICE, read_bundle
 from .pick_best_compose import FETCHING_OPTIONS, PIPELINE_OPTIONS, compose, load_members, warn_of_idle_members
 from .pick_best_composition import Composition, check_rule
 from .pick_best_pieces import steps
 from .pick_best_sources import Source
 
-_TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 _KNOWN = {
     *SETTINGS,
     *NAMED_TOKENS,
-    *_TOKEN_LISTS,
+    *TOKEN_LISTS,
     *FETCHING_OPTIONS,
     *PIPELINE_OPTIONS,
     *("add_bos_token", "add_eos_token", "fidelity", "granularity", "use_fast"),
@@ -34,9 +33,23 @@ _OF_THE_CONFIG = (
     "auto_map",
     "bundle_file",
     "fast_tokenizer_files",
+    "gguf_file",
+    "pick_best_loading",
     "tokenizer_file",
     "vocab_file",
 )
+
+
+@dataclass(frozen=True)
+class Loading:
+    """What `from_pretrained` was asked for, and what it found.
+
+    transformers mixes its caller's options with a config's entries. JSON cannot make an object of this
+    class, so a folder cannot grant itself trust, or choose a token, a proxy, a cache or a file to read.
+    """
+
+    bundle_file: str | None
+    fetching: dict[str, Any]
 
 
 def resolve(
@@ -44,8 +57,11 @@ def resolve(
 ) -> tuple[Composition, dict[str, Any]]:
     """The composition, and the settings for transformers' base class."""
     check_rule(granularity, fidelity)
-    is_loading = "bundle_file" in options
-    if not is_loading:  # `from_pretrained` also passes on options that were meant for others.
+    loading = options.get("pick_best_loading")
+    if isinstance(loading, Loading):  # `from_pretrained` also passes on options that were meant for others.
+        options = {key: value for key, value in options.items() if key not in FETCHING_OPTIONS}
+        options.update(loading.fetching)
+    else:
         _refuse_unknown(options)
     settings = {
         key: value for key, value in options.items() if key not in {*_OF_THE_CONFIG, *FETCHING_OPTIONS}
@@ -54,8 +70,8 @@ def resolve(
     if settings.get("truncation_side") == NOTICE:
         settings["truncation_side"] = saved_side
 
-    if is_loading and sources is None:
-        saved = read_bundle(options["bundle_file"], str(options.get("name_or_path")))
+    if loading and sources is None:
+        saved = read_bundle(loading.bundle_file, str(options.get("name_or_path")))
         if granularity not in (None, saved.granularity):
             raise ValueError(
                 f"This composite has granularity {saved.granularity!r}, and another would renumber its ids; "
@@ -70,12 +86,12 @@ def resolve(
             composition = _with_prefix_space(composition, wanted)
         return composition, settings
 
-    loading = FETCHING_OPTIONS | PIPELINE_OPTIONS | {"add_prefix_space"}
+    for_members = FETCHING_OPTIONS | PIPELINE_OPTIONS | {"add_prefix_space"}
     members = load_members(
-        () if sources is None else sources, {k: v for k, v in options.items() if k in loading}
+        () if sources is None else sources, {k: v for k, v in options.items() if k in for_members}
     )
     inherited = dict(members[0].settings)
-    if is_loading:
+    if loading:
         # A config that only lists Hub ids is from a model that was trained under these rules.
         rule = (granularity or "text", fidelity or "any")
         composition = Composition(members, *rule, members[0].spec["added_tokens"], None)

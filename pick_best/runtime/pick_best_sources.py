@@ -40,8 +40,9 @@ def _load_by_name(name: str, options: dict[str, Any]) -> PreTrainedTokenizerBase
     if not os.path.isdir(name) and (name.startswith((".", "~")) or os.path.isabs(name)):
         raise ValueError(f"The folder {name!r} does not exist; check the path, or pass a Hub id.")
     try:
+        # A config's `gguf_file` would be fetched with that config's own token, proxies and cache folder.
         tokenizer = transformers.AutoTokenizer.from_pretrained(
-            name, **{"trust_remote_code": False, **options}
+            name, **{"trust_remote_code": False, "gguf_file": None, **options}
         )
     except Exception as error:  # `tokenizers` raises a bare Exception for a damaged file.
         if getattr(error, "names_its_fix", False):

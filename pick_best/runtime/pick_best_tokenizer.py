@@ -17,12 +17,13 @@ from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from .pick_best_batch import Batch, InputError
 from .pick_best_blueprint import settings_of
-from .pick_best_bundle import BUNDLE_FILE, serialize, write_folder
+from .pick_best_bundle import serialize, write_folder
 from .pick_best_calling import Calling
 from .pick_best_explanation import Explanation, explain
+from .pick_best_files import BUNDLE_FILE
 from .pick_best_folder import staged
 from .pick_best_naming import Naming
-from .pick_best_options import resolve
+from .pick_best_options import Loading, resolve
 from .pick_best_ragged import Array
 from .pick_best_sources import Source
 
@@ -38,6 +39,7 @@ if TYPE_CHECKING:  # From a local folder, transformers 4 copies only the files t
     from .pick_best_ids import IdSpace  # noqa: F401
     from .pick_best_layout import Slot  # noqa: F401
     from .pick_best_lazy import lazy  # noqa: F401
+    from .pick_best_locks import held  # noqa: F401
     from .pick_best_member import Member  # noqa: F401
     from .pick_best_memory import Memory  # noqa: F401
     from .pick_best_nfc import Normalizer  # noqa: F401
@@ -222,6 +224,14 @@ class PickBestTokenizer(Calling, Naming):
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", Path(save_directory).name), **kwargs)
         return tuple(os.path.join(save_directory, file) for file in files)
+
+    @classmethod
+    def _from_pretrained(cls, files: dict[str, str | None], *args: Any, **kwargs: Any) -> Any:
+        """The last step at which the caller's options are apart from the config's."""
+        for_members = ("cache_dir", "local_files_only", "token", "trust_remote_code")
+        fetching = {key: kwargs[key] for key in for_members if kwargs.get(key) is not None}
+        kwargs["pick_best_loading"] = Loading(files.get("bundle_file"), fetching)
+        return super()._from_pretrained(files, *args, **kwargs)
 
     @classmethod
     def convert_to_native_format(cls, **kwargs: Any) -> dict[str, Any]:

@@ -44,8 +44,9 @@ def test_other_ways_to_name_corpora(corpora):
 
 
 def test_outputs_are_checked_before_the_work():
+    Path("old.json").touch()
     with pytest.raises(FileExistsError, match="--force"):
-        run("./absent", "--corpus", "nl.jsonl", "--json", "nl.jsonl")
+        run("./absent", "--corpus", "nl.jsonl", "--json", "old.json")
     with pytest.raises(IsADirectoryError):
         run("./absent", "--corpus", "nl.jsonl", "--html", "base", "--force")
     with pytest.raises(ValueError, match="a file of its own"):
