@@ -82,7 +82,7 @@ def _spare_inputs(outputs: set[Path], inputs: Iterable[Location | None], corpora
     named = [Path(name) for name in inputs if name]
     parts = [file for folder in named if os.path.isdir(folder) for file in found(folder, MODEL)]
     at_risk = set(map(_identity, outputs)) - {None}
-    for path in (*named, *parts, *(file for corpus in corpora for file in files_of(corpus))):
+    for path in (*named, *parts, *(file for corpus in corpora for file in map(Path, files_of(corpus)))):
         if _identity(path) in at_risk:
             raise ValueError(
                 f"{path} is an input, which the output would replace even with --force; "

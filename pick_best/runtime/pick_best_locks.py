@@ -83,7 +83,7 @@ def _remove(folder: Path, handle: int) -> None:
 def _made(folder: Path) -> Iterator[None]:
     """Make `folder`, and at the end remove whatever was made for it that is still empty."""
     if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-        raise NotADirectoryError(f"{blocker} is a file; name a folder to write to.")
+        raise FileExistsError(f"{blocker} is a file; name a folder to write to.")
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)

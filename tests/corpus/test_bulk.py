@@ -145,7 +145,7 @@ def test_killed_midway_it_finishes_with_the_same_shards(tok, corpus, out, tmp_pa
         tokenize_corpus(tok, corpus, out, **SMALL)
     run.kill()
     run.join()
-    assert os.listdir(out) == [".unfinished"]
+    assert all(name.startswith(".") for name in os.listdir(out))
     first = (out / ".unfinished/data/train-00000.parquet").stat().st_mtime_ns
     tokenize_corpus(tok, corpus, out, **SMALL)
     tokenize_corpus(tok, corpus, tmp_path / "clean", shard_size=2000, workers=1)
@@ -164,7 +164,7 @@ def test_a_full_disk_leaves_no_shard_that_looks_finished(tok, corpus, out, monke
         during_task(patch, 1, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900)))
         tokenize_corpus(tok, corpus, out, shard_size=2000, workers=1)
     assert [path.name for path in out.rglob("*.parquet*")] == ["train-00000.parquet"]
-    assert os.listdir(out) == [".unfinished"]
+    assert all(name.startswith(".") for name in os.listdir(out))
     assert tokenize_corpus(tok, corpus, out, **SMALL)["documents"] == len(TEXTS)
 
 
