@@ -1,11 +1,12 @@
 """The commands that make and inspect ordinary tokenizers."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .console import Force, Output, check_no_model, check_output, out, table, visible
+from .console import Force, Output, claim_output, out, table, visible
 from .corpus_options import Column, Corpora
 
 if TYPE_CHECKING:
@@ -43,20 +44,20 @@ def extend(
     force: Force = False,
 ) -> None:
     """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
-    check_output(output, force)
-    from ..vocabulary.extend import extend
+    with claim_output(output, force, inputs=[base, symbols], corpora=[*corpus, *(keep or ())]):
+        from ..vocabulary.extend import extend
 
-    tokenizer = extend(
-        base,
-        corpus,
-        new_tokens=new_tokens,
-        column=column,
-        max_token_length=max_token_length,
-        symbols=symbols or (),
-        keep=keep or None,
-        marks=marks,
-    )
-    _save(tokenizer, output)
+        tokenizer = extend(
+            base,
+            corpus,
+            new_tokens=new_tokens,
+            column=column,
+            max_token_length=max_token_length,
+            symbols=symbols or (),
+            keep=keep or None,
+            marks=marks,
+        )
+        _save(tokenizer, output)
 
 
 @app.command()
@@ -69,10 +70,10 @@ def merge(
     force: Force = False,
 ) -> None:
     """Fold other tokenizers' tokens into a base, with no corpus."""
-    check_output(output, force)
-    from ..vocabulary.merge import merge
+    with claim_output(output, force, inputs=[base, *(donors or ())]):
+        from ..vocabulary.merge import merge
 
-    _save(merge(base, *donors or (), new_tokens=new_tokens, marks=marks), output, from_corpus=False)
+        _save(merge(base, *donors or (), new_tokens=new_tokens, marks=marks), output, from_corpus=False)
 
 
 @app.command()
@@ -89,14 +90,18 @@ def train(
     force: Force = False,
 ) -> None:
     """Train a new tokenizer in a template's style."""
-    check_output(output, force)
-    check_no_model(output)
-    from ..vocabulary.train import train
+    with claim_output(output, force, inputs=[template], corpora=corpus):
+        from ..vocabulary.train import train
 
-    tokenizer = train(
-        template, corpus, vocab_size=vocab_size, column=column, max_token_length=max_token_length, marks=marks
-    )
-    _save(tokenizer, output, grown=False)
+        tokenizer = train(
+            template,
+            corpus,
+            vocab_size=vocab_size,
+            column=column,
+            max_token_length=max_token_length,
+            marks=marks,
+        )
+        _save(tokenizer, output, grown=False)
 
 
 @app.command()
@@ -108,11 +113,13 @@ def overlap(
     force: Force = False,
 ) -> None:
     """Count the tokens that vocabularies share, by spelling and by bytes."""
-    if output:
-        check_output(output, force)
-    from ..vocabulary.joint import joint_vocabulary
+    files = ("vocab_info.json", "token2id.json", "id2token.json")
+    with claim_output(output, force, inputs=tokenizers, writes=files) if output else nullcontext():
+        from ..vocabulary.joint import joint_vocabulary
 
-    joint = joint_vocabulary(tokenizers)
+        joint = joint_vocabulary(tokenizers)
+        if output:
+            joint.save(output)
     names = list(joint.vocab_length)
     sizes, pairs = (
         table("Tokenizer", "Tokens"),
@@ -127,7 +134,6 @@ def overlap(
     out.print(sizes, *([pairs] if pairs.rows else []))
     _say(f"The joint vocabulary has {len(joint.token2id):,} spellings.")
     if output:
-        joint.save(output)
         _say(f"Wrote {output}.")
 
 

@@ -4,11 +4,11 @@ from ..corpus.reader import Corpus, read_texts
 from ..runtime.pick_best_sources import Source
 from .base import MARKS_NOTE, editable_spec, finish, load
 from .grown import SYMBOLS_KEY, GrownTokenizer
-from .learn import Learner
+from .learning.learn import Learner
+from .learning.size import choose_size
+from .learning.study import study
 from .limits import MAX_TOKEN_LENGTH, Limits, mostly_not_ascii, read_kept
 from .marks import with_marks_in_words
-from .size import choose_size
-from .study import study
 from .summary import HeldOut, Summary, warn_if_short
 from .symbols import Symbols, add_symbols, read_symbols
 

@@ -33,22 +33,28 @@ _NOT_SETTINGS = {
     *("backend", "extra_special_tokens", "files_loaded", "from_slow", "is_local", "local_files_only"),
     *("merges", "model_specific_special_tokens", "name_or_path", "tokenizer_class", "vocab", "vocab_size"),
     *("fidelity", "granularity", "tokenizers"),  # A composite's.
+    *("cache_dir", "proxies", "token", "trust_remote_code"),  # Only a caller may set these.
 }
 
 
 class GrownTokenizer(PreTrainedTokenizerFast):
     """Differs from its parent only in how it saves; what it saves is a plain `PreTrainedTokenizerFast`."""
 
+    only_changes_saving = True
     summary: Summary
     sentencepiece_model: bytes | None = None
     _auto_map: dict[str, Any] | None = None  # transformers writes this into the config.
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
         self._auto_map = AUTO_MAP if needs_loader(spec_of(self), Path(save_directory)) else None
-        if kwargs.get("push_to_hub"):  # The upload reads the folder, and takes the repo's name from it.
-            return super().save_pretrained(save_directory, *args, **kwargs)
         with staged(save_directory) as stage:
-            files = super().save_pretrained(stage, *args, **kwargs)
+            files = super().save_pretrained(stage, *args, **{**kwargs, "push_to_hub": False})
+        if kwargs.get("push_to_hub"):
+            kwargs.setdefault("repo_id", Path(save_directory).name)
+            with (
+                tempfile.TemporaryDirectory() as scratch
+            ):  # transformers uploads only what it has just written.
+                super().save_pretrained(scratch, *args, **kwargs)
         return tuple(os.path.join(save_directory, os.path.relpath(file, stage)) for file in files)
 
     def _save_pretrained(self, save_directory: str, file_names: tuple[str, ...], **kwargs: Any) -> Any:

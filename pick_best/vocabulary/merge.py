@@ -10,13 +10,13 @@ from ..runtime.pick_best_pieces import Spec, spellings, token_bytes
 from ..runtime.pick_best_sources import Source, is_composite
 from .base import MARKS_NOTE, editable_spec, finish, load, members_of
 from .grown import GrownTokenizer
+from .learning.unigram import add_scored, ordinary_scores
 from .limits import mostly_not_ascii, nearly_none_ascii
 from .marks import needs_marks, with_marks_in_words
 from .progress import tracked
 from .spec import Spelling, append_pieces, backend_of, is_byte_level, piece_ids, spec_of
 from .summary import Summary, warn_if_short
 from .symbols import add_whole_token
-from .unigram import add_scored, ordinary_scores
 from .words import word_splitter
 
 _LAST = float("inf")

@@ -5,11 +5,11 @@ from ..runtime.pick_best_pieces import Spec, spellings, steps, to_byte_level, un
 from ..runtime.pick_best_sources import Source
 from .base import MARKS_NOTE, editable_spec, load
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
-from .learn import Learner
+from .learning.learn import Learner
+from .learning.size import choose_size
+from .learning.study import study
 from .limits import MAX_TOKEN_LENGTH, Limits
-from .size import choose_size
 from .spec import Spelling, is_byte_level, replace_vocabulary
-from .study import study
 from .summary import HeldOut, Summary, warn_if_short
 
 

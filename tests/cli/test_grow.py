@@ -65,10 +65,22 @@ def test_merge_and_train():
     assert len(AutoTokenizer.from_pretrained("trained")) == 300
 
 
-def test_train_does_not_renumber_a_models_tokenizer(tmp_path):
-    (tmp_path / "base" / "model.safetensors").touch()
+@pytest.mark.parametrize("line", ["extend base hi.txt", "merge base donor", "train base hi.txt"])
+def test_no_tokenizer_is_written_beside_weights_or_over_an_input(tmp_path, line):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "model.safetensors").touch()
     with pytest.raises(ValueError, match="holds a model"):
-        run("train base hi.txt --vocab-size 300 -o base --force")
+        run(f"{line} -o model --force")
+    with pytest.raises(ValueError, match="is an input"):
+        run(f"{line} -o base --force")
+
+
+@pytest.mark.parametrize("inputs", ["vocab.txt", "hi.txt --keep vocab.txt", "hi.txt --symbols vocab.txt"])
+def test_a_corpus_with_the_name_of_a_tokenizers_file_survives(tmp_path, inputs):
+    (tmp_path / "vocab.txt").write_text("one\ntwo\n")
+    with pytest.raises(ValueError, match="is an input"):
+        run(f"extend base {inputs} --new-tokens 5 -o . --force")
+    assert (tmp_path / "vocab.txt").read_text() == "one\ntwo\n"
 
 
 def test_overlap(tmp_path):
@@ -87,7 +99,7 @@ def test_verify_lists_offenders_and_fails():
     "line",
     [
         "extend base hi.txt --new-tokens 5",
-        "merge base donor",
+        "merge base base",
         "train base hi.txt --vocab-size 300",
         "overlap base",
     ],

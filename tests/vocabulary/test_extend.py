@@ -142,3 +142,9 @@ def test_refusals_name_their_cause():
         extend(tiny.byte_level(), iter([]), new_tokens=5)
     with pytest.raises(ValueError, match="0 or more, not -1"):
         extend(tiny.byte_level(), corpus("nl"), new_tokens=-1)
+
+
+def test_the_result_is_the_same_without_fastokens(monkeypatch):
+    expected = grown("gpt2", "hi")[1].backend_tokenizer.to_str()
+    monkeypatch.setattr("pick_best.vocabulary.learning.segment.fastokens", None)
+    assert extend(tiny.byte_level(), corpus("hi"), new_tokens=30).backend_tokenizer.to_str() == expected

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pick_best import extend
-from pick_best.vocabulary import pairs
+from pick_best.vocabulary.learning import pairs
 from tests import tiny
 from tests.vocabulary.cases import documents
 

@@ -7,8 +7,8 @@ from tokenizers import pre_tokenizers
 
 from pick_best.runtime.pick_best_pieces import from_byte_level, to_byte_level
 from pick_best.vocabulary import words
+from pick_best.vocabulary.learning.segment import segment
 from pick_best.vocabulary.marks import with_marks_in_words
-from pick_best.vocabulary.segment import segment
 from pick_best.vocabulary.spec import backend_of, replace_vocabulary, spec_of
 from tests import tiny
 

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress
 
-import fastokens
 import numpy as np
 import orjson
 
-from ..runtime.pick_best_pieces import Spec, to_byte_level
-from .spec import backend_of, is_byte_level
+from ...runtime.pick_best_pieces import Spec, to_byte_level
+from ..spec import backend_of, is_byte_level
+
+try:
+    import fastokens
+except ImportError:  # It has no wheel for some platforms.
+    fastokens = None
 
 _BYTES_ONLY = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 _BATCH = 20_000
@@ -19,9 +23,9 @@ _HASH_BITS = 22
 def segment(spec: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The ids of `count_words`' words end to end, and how many each word has."""
     model = {**spec["model"], "dropout": None} if spec["model"]["type"] == "BPE" else spec["model"]
-    if is_byte_level(spec):
+    if is_byte_level(spec) and fastokens:
         return _segment_bytes(model, words)
-    backend = backend_of(model=model)
+    backend = backend_of(model=model, pre_tokenizer=_BYTES_ONLY if is_byte_level(spec) else None)
     rows = [
         encoding.ids
         for start in range(0, len(words), _BATCH)
@@ -33,8 +37,8 @@ def segment(spec: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 def _segment_bytes(model: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     # Loading a model takes longer than encoding, so the engine gets only the pieces that may occur.
     # It also gets every byte: it raises on one that the vocabulary lacks, where `tokenizers` drops it.
-    vocab = model["vocab"]
-    pieces = dict.fromkeys([*to_byte_level(bytes(range(256))), *_plausible(list(vocab), words)])
+    vocab = model["vocab"]  # Whisper's holds the empty string.
+    pieces = dict.fromkeys([*to_byte_level(bytes(range(256))), *_plausible(list(filter(None, vocab)), words)])
     small = {piece: index for index, piece in enumerate(pieces)}
     merges = [pair for pair in model["merges"] if "".join(pair) in small]
     spec = {"model": {**model, "vocab": small, "merges": merges}, "pre_tokenizer": _BYTES_ONLY}

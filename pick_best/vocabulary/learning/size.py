@@ -1,8 +1,8 @@
 """Choose how many tokens to learn, by what they save on held-out text and how often the corpus shows them."""
 
+from ..spec import backend_of
+from ..summary import CurvePoint, HeldOut, Summary
 from .learn import Learner
-from .spec import backend_of
-from .summary import CurvePoint, HeldOut, Summary
 
 SIZES = (500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 64_000, 128_000)
 # A model cannot learn a row for a token that it hardly sees.

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..runtime.pick_best_pieces import BYTE_PIECE, Spec, unknown_id
+from ...runtime.pick_best_pieces import BYTE_PIECE, Spec, unknown_id
+from ..spec import append_pieces
 from .segment import segment
-from .spec import append_pieces
 
 # How far a piece must outscore its own parts, well above the rounding of SentencePiece's 32-bit sums.
 _MARGIN = 0.25

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.pick_best_pieces import BYTE_PIECE, Spec, spellings, unknown_id
-from .limits import Limits, nearly_none_ascii
+from ...runtime.pick_best_pieces import BYTE_PIECE, Spec, spellings, unknown_id
+from ..limits import Limits, nearly_none_ascii
+from ..progress import tracked
+from ..spec import Spelling, append_pieces, is_byte_level, piece_ids
 from .pairs import GAP, best_merges
-from .progress import tracked
 from .segment import segment
-from .spec import Spelling, append_pieces, is_byte_level, piece_ids
 from .unigram import add_by_frequency
 
 # Without byte fallback a missing character is lost text, which outweighs any saving.

@@ -1,0 +1,1 @@
+"""Learn new tokens from a corpus."""
