@@ -24,7 +24,7 @@ from harness import data, documents, speedup
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, logging
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime import pick_best_engines
+from pick_best.runtime.members import engine as engine_module
 
 TWELVE = ["en", "fr", "de", "nl", "hi", "ru", "zh", "ar", "ja", "th", "ta", "bn"]
 HEADLINE = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM2-135M"]
@@ -169,7 +169,7 @@ def headline(suite, granularity):
 
 
 def without_fastokens(suite, granularity):
-    pick_best_engines.fastokens = None
+    engine_module.fastokens = None
     return against_tokenizers(suite, granularity, suite.members())
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 from transformers import AutoTokenizer, PretrainedConfig
 
-from .runtime import pick_best_tokenizer
-from .runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from .runtime import tokenizer as runtime
+from .runtime.members.sources import Source, is_composite, load_tokenizer
 
 # Scripts pass a model and its tokenizer the same options, and these mean nothing to a tokenizer.
 _FOR_WEIGHTS = ("max_shard_size", "safe_serialization", "use_temp_dir")
 
 
-class PickBestTokenizer(pick_best_tokenizer.PickBestTokenizer):
-    __doc__ = pick_best_tokenizer.PickBestTokenizer.__doc__
+class PickBestTokenizer(runtime.PickBestTokenizer):
+    __doc__ = runtime.PickBestTokenizer.__doc__
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str | None:
         """Publish with a card, in one commit, and return its URL. See `pick_best.push` for the options."""

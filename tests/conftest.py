@@ -20,9 +20,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _fastokens_from_the_start():
     """The tests' texts are so short that a composite would seldom start its main engine."""
-    from pick_best.runtime import pick_best_rule
+    from pick_best.runtime.picking import rule as rule_module
 
-    pick_best_rule.WORK_BEFORE_FASTOKENS = 0
+    rule_module.WORK_BEFORE_FASTOKENS = 0
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 from tokenizers import Tokenizer
 
-from pick_best.runtime.pick_best_pieces import token_bytes
+from pick_best.runtime.members.spec import token_bytes
 
 DROPPED = "\uffff dropped"
 

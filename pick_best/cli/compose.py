@@ -78,7 +78,7 @@ def show(
 ) -> None:
     """Colour each token of a text by the member that won it, and list every member's count."""
     from ..composite import as_composite
-    from ..runtime.pick_best_explanation import colour
+    from ..runtime.interface.explanation import colour
 
     composite = as_composite(tokenizer)
     explanation = composite.explain(text)

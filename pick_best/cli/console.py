@@ -13,9 +13,9 @@ from rich.console import Console
 from rich.table import Table
 
 from ..corpus.sources import Location, files_of
-from ..runtime.pick_best_files import CONFIG_FILE, TOKENIZER_FILES, found
-from ..runtime.pick_best_folder import MODEL_FILES
-from ..runtime.pick_best_locks import claimed, is_working_folder
+from ..runtime.storage.files import CONFIG_FILE, TOKENIZER_FILES, found
+from ..runtime.storage.folder import MODEL_FILES
+from ..runtime.storage.locks import claimed, is_working_folder
 
 # Markup, emoji codes and highlighting are off: "[red]" or ":smile:" in a user's text is text.
 out = Console(markup=False, emoji=False, highlight=False)

@@ -63,7 +63,7 @@ def compare(
         for output in filter(None, (json, html)):
             claims.enter_context(claim_file(output, force, inputs=tokenizers, corpora=corpus))
         from ..report import measure
-        from ..runtime.pick_best_folder import staged
+        from ..runtime.storage.folder import staged
 
         with err.status("Loading the tokenizers") as status:
             result = measure.compare(

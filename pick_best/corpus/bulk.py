@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from ..composite import as_composite
-from ..runtime.pick_best_locks import claimed, is_working_folder
-from ..runtime.pick_best_sources import Source
+from ..runtime.members.sources import Source
+from ..runtime.storage.locks import claimed, is_working_folder
 from .local import cores, run_locally
 from .output import FORMAT, is_whole, read_manifest, task_file, whole, write_json
 from .plan import plan_tasks, short_names, stamp

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..composite import as_composite
-from ..runtime.pick_best_sources import Source
+from ..runtime.members.sources import Source
 from .formats import read_part
 from .output import task_file, whole, write_json
 from .plan import renamed

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerFast
 
-from ..runtime.pick_best_ragged import Array
-from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from ..runtime.members.sources import Source, is_composite, load_tokenizer
+from ..runtime.ragged import Array
 from . import checkpoint
 from .origins import NONE, Origins, Tokens, descends, trace
 from .rows import Recipe, refit

@@ -11,8 +11,8 @@ from safetensors import SafetensorError, safe_open
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
 from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cached_file
 
-from ..runtime.pick_best_folder import staged
-from ..runtime.pick_best_sources import is_composite
+from ..runtime.members.sources import is_composite
+from ..runtime.storage.folder import staged
 from ..vocabulary import spm
 from ..vocabulary.grown import build_tokenizer
 from ..vocabulary.spec import spec_of

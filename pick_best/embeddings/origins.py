@@ -9,8 +9,8 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..composite import as_composite
-from ..runtime.pick_best_pieces import BYTE_PIECE, Spec, family, steps, unknown_id
-from ..runtime.pick_best_ragged import Array, Ragged
+from ..runtime.members.spec import BYTE_PIECE, Spec, family, steps, unknown_id
+from ..runtime.ragged import Array, Ragged
 from ..vocabulary.base import members_of
 from ..vocabulary.spec import backend_of, space_marker, spec_of
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from ..runtime.pick_best_ragged import Array
+from ..runtime.ragged import Array
 from .origins import NONE, Origins
 
 Weigh = Callable[[Origins], Array]

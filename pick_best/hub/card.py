@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 
 from ..report.results import Comparison
 from ..report.tables import all_tables
-from ..runtime.pick_best_sources import is_composite
+from ..runtime.members.sources import is_composite
 from .remote import Remote, is_repo_id
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?! )|(?<=www)\.")

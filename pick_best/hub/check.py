@@ -13,7 +13,7 @@ from typing import Any
 
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_sources import is_composite
+from ..runtime.members.sources import is_composite
 from . import probe
 from .contents import MODEL_CONFIG
 

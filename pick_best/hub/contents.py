@@ -13,7 +13,7 @@ from typing import Any
 
 from transformers.dynamic_module_utils import get_relative_import_files
 
-from ..runtime.pick_best_files import BUNDLE_FILE, CONFIG_FILE, TOKENIZER_FILES, WEIGHT_FILES
+from ..runtime.storage.files import BUNDLE_FILE, CONFIG_FILE, TOKENIZER_FILES, WEIGHT_FILES
 from ..vocabulary.stock import LOADER_FILE, LOADER_SOURCE
 
 README, MODEL_CONFIG = "README.md", "config.json"

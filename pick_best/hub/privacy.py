@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2
 
-from ..runtime.pick_best_bundle import BUNDLE_FILE
+from ..runtime.storage.bundle import BUNDLE_FILE
 from .contents import CONFIGS, VOCABULARIES, matches, read_config
 
 _ACCESS_TOKEN = re.compile(rb"hf_(?:oauth_)?[A-Za-z0-9]{30,}")

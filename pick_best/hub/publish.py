@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..report.results import Comparison
-from ..runtime.pick_best_folder import CONFIG_FILE
-from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from ..runtime.members.sources import Source, is_composite, load_tokenizer
+from ..runtime.storage.folder import CONFIG_FILE
 from .card import render_card
 from .check import check_loading, warn_of_missing_rows
 from .contents import MODEL_CONFIG, README, choose_files, read_config, stale_files

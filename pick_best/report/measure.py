@@ -13,7 +13,7 @@ from ..corpus.plan import renamed, short_names
 from ..corpus.reader import Corpus, locations_of, read_texts
 from ..corpus.records import Columns, Damage, Part
 from ..corpus.sources import find_sources
-from ..runtime.pick_best_sources import Source
+from ..runtime.members.sources import Source
 from .meter import Counts, Meter, Size
 from .naming import corpus_names, numbered, tokenizer_names
 from .results import Comparison, CorpusCosts, Cost, Overlap

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..composite import as_composite
-from ..runtime.pick_best_explanation import unknown_ids
-from ..runtime.pick_best_ids import NO_ID
-from ..runtime.pick_best_pieces import BYTE_PIECE
-from ..runtime.pick_best_ragged import Array, Ragged
-from ..runtime.pick_best_sources import Source
+from ..runtime.interface.explanation import unknown_ids
+from ..runtime.members.sources import Source
+from ..runtime.members.spec import BYTE_PIECE
+from ..runtime.ragged import Array, Ragged
+from ..runtime.vocabulary.ids import NO_ID
 from .results import Cost, MemberCost, ratio
 from .scoreboard import score
 

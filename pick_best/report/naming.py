@@ -9,7 +9,7 @@ from typing import Any
 from ..corpus.plan import short_names
 from ..corpus.sources import HUB_PREFIX
 from ..corpus.streams import format_of, is_compressed
-from ..runtime.pick_best_sources import is_composite
+from ..runtime.members.sources import is_composite
 
 
 def tokenizer_names(sources: Sequence[Any]) -> list[str]:

@@ -4,7 +4,7 @@ from html import escape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..runtime.pick_best_explanation import colour
+from ..runtime.interface.explanation import colour
 from . import tables
 from .results import Comparison
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..runtime.pick_best_explanation import Explanation
+    from ..runtime.interface.explanation import Explanation
 
 FORMAT = 1
 

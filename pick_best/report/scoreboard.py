@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime.pick_best_batch import Batch, readable
-from ..runtime.pick_best_ids import NO_ID
-from ..runtime.pick_best_member import Reading
-from ..runtime.pick_best_picker import Picker
-from ..runtime.pick_best_ragged import Array, Ragged
-from ..runtime.pick_best_segments import Segments, has_text
-from ..runtime.pick_best_spans import contest, exact_spans
+from ..runtime.members.member import MemberEncoding
+from ..runtime.picking.batch import TextBatch, readable
+from ..runtime.picking.by_span import contest, exact_spans
+from ..runtime.picking.picker import Picker
+from ..runtime.picking.segments import Segments, has_text
+from ..runtime.ragged import Array, Ragged
+from ..runtime.vocabulary.ids import NO_ID
 
 
 class Scoreboard(NamedTuple):
@@ -43,7 +43,7 @@ class _Round(NamedTuple):
 
 def score(picker: Picker, texts: list[str]) -> Scoreboard:
     """For two members or more. Each reads the texts once, and the picks are then made again without each."""
-    batch, everyone = Batch(texts), list(range(len(picker.members)))
+    batch, everyone = TextBatch(texts), list(range(len(picker.members)))
     with readable(texts):
         segments, readings = picker.read(batch)
     play = (
@@ -74,13 +74,15 @@ def score(picker: Picker, texts: list[str]) -> Scoreboard:
     return Scoreboard(ids, wins, full.barred, sizes(everyone, full), without)
 
 
-def _by_span(picker: Picker, segments: Segments, readings: list[Reading]) -> Callable[[list[int]], _Round]:
+def _by_span(
+    picker: Picker, segments: Segments, readings: list[MemberEncoding]
+) -> Callable[[list[int]], _Round]:
     def play(kept: list[int]) -> _Round:
         members, own = [picker.members[i] for i in kept], [readings[i] for i in kept]
         if len(kept) == 1:
             nobody = np.zeros(len(segments.texts), np.int64)
             return _Round(own[0].tokens.bounds[None], nobody, segments.bounds, nobody, nobody[:1])
-        if any(reading.unproved for reading in own):
+        if any(reading.maybe_lossy for reading in own):
             spans, *_, qualified = contest(segments.texts, members, own, False, len(kept) == len(readings))
         else:
             spans = exact_spans(members, own, picker.sizes_between_cuts)
@@ -95,7 +97,7 @@ def _by_span(picker: Picker, segments: Segments, readings: list[Reading]) -> Cal
 
 
 def _by_text(
-    picker: Picker, batch: Batch, segments: Segments, readings: list[Reading]
+    picker: Picker, batch: TextBatch, segments: Segments, readings: list[MemberEncoding]
 ) -> Callable[[list[int]], _Round]:
     whole = picker.tally(batch, segments, readings)
     decode, is_pick = cache(whole.decode), has_text(batch.texts)

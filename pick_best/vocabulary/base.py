@@ -6,8 +6,8 @@ from pathlib import Path
 
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_pieces import Spec, family, steps
-from ..runtime.pick_best_sources import Source, is_composite, load_tokenizer
+from ..runtime.members.sources import Source, is_composite, load_tokenizer
+from ..runtime.members.spec import Spec, family, steps
 from . import spm
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer, from_spec
 from .spec import fold_added_tokens, spec_of

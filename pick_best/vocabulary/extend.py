@@ -1,7 +1,7 @@
 """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
 
 from ..corpus.reader import Corpus, read_texts
-from ..runtime.pick_best_sources import Source
+from ..runtime.members.sources import Source
 from .base import MARKS_NOTE, editable_spec, finish, load
 from .grown import SYMBOLS_KEY, GrownTokenizer
 from .learning.learn import Learner

@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_folder import CONFIG_FILE, staged
-from ..runtime.pick_best_pieces import Spec
+from ..runtime.members.spec import Spec
+from ..runtime.storage.folder import CONFIG_FILE, staged
 from .spec import spec_of
 from .stock import AUTO_MAP, LOADER_FILE, LOADER_SOURCE, needs_loader
 from .summary import Summary

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.pick_best_folder import staged
-from ..runtime.pick_best_pieces import spellings, token_bytes
-from ..runtime.pick_best_sources import Source, is_composite
+from ..runtime.members.sources import Source, is_composite
+from ..runtime.members.spec import spellings, token_bytes
+from ..runtime.storage.folder import staged
 from .base import load, members_of, name_of
 from .progress import tracked
 from .spec import spec_of

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ..runtime.pick_best_pieces import Spec
+from ..runtime.members.spec import Spec
 from .spec import backend_of
 from .words import batches
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 import regex
 
-from ..runtime.pick_best_pieces import Spec
-from ..runtime.pick_best_words import LETTERS_AND_MARKS, MARKS
+from ..runtime.members.patterns import LETTERS_AND_MARKS, MARKS
+from ..runtime.members.spec import Spec
 from .spec import explicit_steps, is_byte_level, set_pre_tokenizer
 
 MARK = regex.compile(f"[{MARKS}]")

@@ -6,8 +6,8 @@ from itertools import chain, islice, pairwise, zip_longest
 
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_pieces import Spec, spellings, token_bytes
-from ..runtime.pick_best_sources import Source, is_composite
+from ..runtime.members.sources import Source, is_composite
+from ..runtime.members.spec import Spec, spellings, token_bytes
 from .base import MARKS_NOTE, editable_spec, finish, load, members_of
 from .grown import GrownTokenizer
 from .learning.unigram import add_scored, ordinary_scores

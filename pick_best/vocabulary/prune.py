@@ -12,10 +12,10 @@ from transformers import PreTrainedTokenizerFast
 
 from ..composite import as_composite
 from ..corpus.reader import Corpus, read_texts
-from ..runtime.pick_best_blueprint import Blueprint, dumps
-from ..runtime.pick_best_pieces import Spec, steps
-from ..runtime.pick_best_ragged import Array
-from ..runtime.pick_best_sources import Source, is_composite
+from ..runtime.members.config import MemberConfig, dumps
+from ..runtime.members.sources import Source, is_composite
+from ..runtime.members.spec import Spec, steps
+from ..runtime.ragged import Array
 from . import spm
 from .base import load, name_of
 from .grown import SYMBOLS_KEY, build_tokenizer
@@ -125,11 +125,11 @@ def _moved_down(template: Spec | None, first: int, removed: int) -> Spec | None:
     return template
 
 
-def _whole_spec(member: Blueprint) -> Spec:
+def _whole_spec(member: MemberConfig) -> Spec:
     return orjson.loads(member.to_json(member.spec))
 
 
-def _with_spec(member: Blueprint, spec: Spec) -> Blueprint:
+def _with_spec(member: MemberConfig, spec: Spec) -> MemberConfig:
     merges = spec["model"].pop("merges", None)
     name = member.name and member.name.removesuffix(" (pruned)") + " (pruned)"
     return replace(member, name=name, pipeline=dumps(spec), merges=dumps(merges))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_batch import Batch, readable
-from ..runtime.pick_best_ids import NO_ID
-from ..runtime.pick_best_ragged import Array, bounds_of
+from ..runtime.picking.batch import TextBatch, readable
+from ..runtime.ragged import Array, bounds_of
+from ..runtime.vocabulary.ids import NO_ID
 from .progress import tracked
 from .prune_pieces import Pieces
 from .words import batches
@@ -34,9 +34,9 @@ def count_usage(composite: PreTrainedTokenizerFast, texts: Iterable[str]) -> Usa
     for batch in batches(tracked(texts, "Reading documents"), _BATCH_CHARACTERS):
         with readable(batch):
             if len(picker.members) == 1:
-                used = picker.encode(Batch(batch)).ids.values
+                used = picker.encode(TextBatch(batch)).ids.values
             else:  # A shared id does not say which member won it, and that member must keep its parts.
-                picks = picker.pick(Batch(batch))
+                picks = picker.pick(TextBatch(batch))
                 pool = [
                     reading.tokens.values + start
                     for reading, start in zip(picks.readings, starts, strict=False)

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from sentencepiece import sentencepiece_model_pb2
 
-from ..runtime.pick_best_pieces import Spec, spellings, steps, token_bytes, unknown_id
-from ..runtime.pick_best_ragged import Array
+from ..runtime.members.spec import Spec, spellings, steps, token_bytes, unknown_id
+from ..runtime.ragged import Array
 from .spec import is_byte_level, piece_ids, replace_vocabulary
 
 

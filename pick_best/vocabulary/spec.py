@@ -8,8 +8,8 @@ import orjson
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_pieces import Spec, family, from_byte_level, spellings, steps, to_byte_level
-from ..runtime.pick_best_words import GPT2_PATTERN
+from ..runtime.members.patterns import GPT2_PATTERN
+from ..runtime.members.spec import Spec, family, from_byte_level, spellings, steps, to_byte_level
 
 
 def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:

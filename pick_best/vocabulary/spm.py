@@ -11,7 +11,7 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.pick_best_pieces import BYTE_PIECE, Spec, spellings
+from ..runtime.members.spec import BYTE_PIECE, Spec, spellings
 from .spec import piece_ids
 from .symbols import isolate
 

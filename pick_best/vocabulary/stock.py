@@ -9,7 +9,7 @@ loads with the flag. So a folder gets one only where its ids would otherwise be 
 import json
 from pathlib import Path
 
-from ..runtime.pick_best_pieces import Spec, steps
+from ..runtime.members.spec import Spec, steps
 
 LOADER_FILE = "tokenization_as_saved.py"
 LOADER_SOURCE = '''from transformers import PreTrainedTokenizerFast

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..runtime.pick_best_pieces import Spec, from_byte_level, steps, to_byte_level
+from ..runtime.members.spec import Spec, from_byte_level, steps, to_byte_level
 from .spec import (
     Spelling,
     append_pieces,

@@ -1,8 +1,8 @@
 """Train a new tokenizer in a template's style."""
 
 from ..corpus.reader import Corpus, read_texts
-from ..runtime.pick_best_pieces import Spec, spellings, steps, to_byte_level, unknown_id
-from ..runtime.pick_best_sources import Source
+from ..runtime.members.sources import Source
+from ..runtime.members.spec import Spec, spellings, steps, to_byte_level, unknown_id
 from .base import MARKS_NOTE, editable_spec, load
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
 from .learning.learn import Learner

@@ -9,8 +9,8 @@ from itertools import chain
 from transformers import PreTrainedTokenizerFast
 
 from ..corpus.reader import Corpus, read_texts
-from ..runtime.pick_best_pieces import BYTE_PIECE, spellings, token_bytes, unknown_id
-from ..runtime.pick_best_sources import Source, is_composite
+from ..runtime.members.sources import Source, is_composite
+from ..runtime.members.spec import BYTE_PIECE, spellings, token_bytes, unknown_id
 from .base import load, members_of
 from .grown import SYMBOLS_KEY
 from .limits import nearly_none_ascii

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from ..runtime.pick_best_pieces import Spec, family, from_byte_level, steps
-from ..runtime.pick_best_words import GPT2_PATTERN, MARKS
+from ..runtime.members.patterns import GPT2_PATTERN, MARKS
+from ..runtime.members.spec import Spec, family, from_byte_level, steps
 from .spec import backend_of, is_byte_level, space_marker
 
 Splitter = Callable[[str], list[str]]

@@ -12,7 +12,7 @@ from tokenizers import AddedToken, Encoding, processors
 from transformers import AutoTokenizer, BatchEncoding, ByT5Tokenizer, PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime import pick_best_batch
+from pick_best.runtime.picking import batch as batch_module
 from tests import tiny
 from tests.runtime.cases import compose, member
 
@@ -300,7 +300,7 @@ def test_a_lone_surrogate_is_named(team):
 
 def test_a_text_past_the_limit_is_refused(tok):
     with pytest.raises(ValueError, match="the limit is 50,000,000"):
-        tok("a" * (pick_best_batch.MAX_CHARACTERS + 1))
+        tok("a" * (batch_module.MAX_CHARACTERS + 1))
 
 
 @pytest.mark.parametrize(

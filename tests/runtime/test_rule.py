@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers.decoders import DecodeStream
 
-from pick_best.runtime import pick_best_batch, pick_best_engines
+from pick_best.runtime.members import engine as engine_module
+from pick_best.runtime.picking import batch as batch_module
 from tests.naive import Naive
 from tests.runtime.cases import TEAMS, compose, member, prose, team_id, texts
 
@@ -112,7 +113,7 @@ def test_looser_fidelities(team, fidelity):
 @pytest.mark.parametrize("team", TEAMS[:3], ids=team_id)
 @pytest.mark.parametrize(
     "change",
-    [(pick_best_engines, "fastokens", None), (pick_best_batch, "_BLOCK", 20)],
+    [(engine_module, "fastokens", None), (batch_module, "_BLOCK", 20)],
     ids=["slow", "blocks"],
 )
 def test_engines_and_blocks_change_no_id(team, granularity, change, monkeypatch):

@@ -15,7 +15,7 @@ from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer
 
 from pick_best import PickBestTokenizer, extend
-from pick_best.runtime.pick_best_folder import MODEL_FILES, staged
+from pick_best.runtime.storage.folder import MODEL_FILES, staged
 from tests import tiny
 
 USERS_FILES = {
@@ -29,7 +29,7 @@ USERS_FILES = {
 }
 KILLED_WHILE_SAVING = """
 import os, sys
-from pick_best.runtime.pick_best_folder import staged
+from pick_best.runtime.storage.folder import staged
 with staged(sys.argv[1]) as stage:
     (stage / "half").touch()
     os._exit(1)

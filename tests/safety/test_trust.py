@@ -9,7 +9,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime import pick_best_bundle
+from pick_best.runtime.storage import bundle as bundle_module
 from tests import tiny
 
 BUNDLE = Path("pair/pick_best_members.jsonl.gz")
@@ -118,10 +118,10 @@ def test_a_bundle_past_the_limit_is_refused_before_it_is_unpacked(pair):
 
 
 def test_what_is_saved_is_within_the_limit(pair, monkeypatch):
-    monkeypatch.setattr(pick_best_bundle, "FREE_BYTES", 0)
+    monkeypatch.setattr(bundle_module, "FREE_BYTES", 0)
     pair.add_tokens(["a" * 500_000])
     pair.save_pretrained("pair")
     assert AutoTokenizer.from_pretrained("pair").fingerprint() == pair.fingerprint()
-    monkeypatch.setattr(pick_best_bundle, "MAX_BYTES", 1000)
+    monkeypatch.setattr(bundle_module, "MAX_BYTES", 1000)
     with pytest.raises(ValueError, match="drop or prune"):
         pair.save_pretrained("pair")

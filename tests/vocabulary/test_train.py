@@ -2,7 +2,7 @@ import pytest
 from transformers import AutoTokenizer
 
 from pick_best import PickBestTokenizer, train, verify
-from pick_best.runtime.pick_best_pieces import family
+from pick_best.runtime.members.spec import family
 from pick_best.vocabulary.spec import spec_of
 from tests import tiny
 from tests.vocabulary.cases import BASES, corpus, documents, ids, length

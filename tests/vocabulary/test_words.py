@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
 
-from pick_best.runtime.pick_best_pieces import from_byte_level, to_byte_level
+from pick_best.runtime.members.spec import from_byte_level, to_byte_level
 from pick_best.vocabulary import words
 from pick_best.vocabulary.learning.segment import segment
 from pick_best.vocabulary.marks import with_marks_in_words

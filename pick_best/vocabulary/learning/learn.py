@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.pick_best_pieces import BYTE_PIECE, Spec, spellings, unknown_id
+from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, unknown_id
 from ..limits import Limits, nearly_none_ascii
 from ..progress import tracked
 from ..spec import Spelling, append_pieces, is_byte_level, piece_ids

@@ -6,7 +6,7 @@ from itertools import chain, compress
 import numpy as np
 import orjson
 
-from ...runtime.pick_best_pieces import Spec, to_byte_level
+from ...runtime.members.spec import Spec, to_byte_level
 from ..spec import backend_of, is_byte_level
 
 try:

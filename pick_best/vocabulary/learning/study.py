@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ...runtime.pick_best_pieces import Spec
+from ...runtime.members.spec import Spec
 from ..marks import MARK, needs_marks, with_marks_in_words
 from ..progress import tracked
 from ..words import add_words, count_words, word_splitter

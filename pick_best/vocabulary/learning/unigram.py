@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...runtime.pick_best_pieces import BYTE_PIECE, Spec, unknown_id
+from ...runtime.members.spec import BYTE_PIECE, Spec, unknown_id
 from ..spec import append_pieces
 from .segment import segment
 

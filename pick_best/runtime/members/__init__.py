@@ -1,0 +1,1 @@
+"""One member of a composite: its config, its engines, and the bytes of its tokens."""

@@ -1,0 +1,102 @@
+"""Find words without `tokenizers`, which would take four times as long as picking the ids.
+
+The split patterns of GPT-2, Qwen 2 and Llama 3 tell characters outside ASCII apart only by their class.
+So each is replaced by one byte of its class, and `re`, which has no `\\p{L}`, runs the pattern on those.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from itertools import accumulate, chain, pairwise
+
+import numpy as np
+from tokenizers import Regex, normalizers
+
+from ..ragged import Ragged, bounds_of, ranges
+from .spec import Spec, steps
+
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+# The two joiners shape the letters around them, so they count as marks.
+MARKS = "\\p{M}\u200c\u200d"
+LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
+"""What `extend` puts in the place of `\\p{L}+`, to keep combining marks inside words."""
+
+# What GPT-2's pattern does once each digit is set apart, as in SmolLM2.
+_DIGITS_APART = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s0-9])|\s+"
+
+# None of these looks behind, or matches across the end of a word and the space after it.
+_KNOWN = [
+    GPT2_PATTERN,
+    *(
+        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+        for digits in (r"\p{N}", r"\p{N}{1,3}")
+    ),
+]
+# The long s is the one letter outside ASCII that `(?i:'s)` matches.
+_CLASSES = [("ſ", "S"), (r"\p{L}", "x"), (r"\p{N}", "0"), (r"\s", "\f"), (f"[{MARKS}]", "\x01"), (".", "!")]
+# Asking `tokenizers` for the classes gives those of its own Unicode version.
+_CLASSIFY = normalizers.Sequence(
+    [normalizers.Replace(Regex(rf"(?![\x00-\x7f]){kind}"), by) for kind, by in _CLASSES]
+)
+# By code point, the byte of each character that has been seen, and 0 for the others. The byte 1 is for marks.
+_SEEN = np.zeros(0x110000, np.uint8)
+_SEEN[:128] = np.maximum(np.arange(128), 2)
+_IN_ASCII = {
+    LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
+    r"\p{L}\p{N}]": "A-Za-z0-9]",
+    r"\p{L}": "[A-Za-z]",
+    r"\p{N}": "[0-9]",
+}
+
+
+def known_pattern(spec: Spec) -> str | None:
+    """The split pattern of a byte-level member, if it has just one and that is known here."""
+    *cuts, last = steps(spec["pre_tokenizer"])
+    if last["use_regex"]:
+        if [(step["type"], step.get("individual_digits")) for step in cuts] == [("Digits", True)]:
+            return None if spec["model"].get("ignore_merges") else _DIGITS_APART
+        return None if cuts else GPT2_PATTERN
+    pattern = cuts[0].get("pattern", {}).get("Regex", "") if len(cuts) == 1 else ""
+    return pattern if pattern.replace(LETTERS_AND_MARKS, r"\p{L}+") in _KNOWN else None
+
+
+def word_numbers(patterns: list[str], texts: list[str], added: Ragged, places: Ragged) -> Ragged:
+    """For some places in each text, the number of the word there.
+
+    Each text has its own pattern. `added` gives the offsets of its added tokens, which are one word each.
+    """
+    origins = bounds_of(list(map(len, texts)))
+    tokens = added.values + origins[:-1].repeat(added.lengths)[:, None]
+    breaks = np.union1d(origins, tokens)
+    finders, classes = list(map(_finder, patterns)), _classes("".join(texts))
+    stretches = zip(origins.searchsorted(breaks, "right").tolist(), pairwise(breaks.tolist()), strict=False)
+    words = chain.from_iterable(finders[after - 1](classes, *stretch) for after, stretch in stretches)
+    starts = np.zeros(origins[-1] + 1, bool)
+    starts[bounds_of(np.fromiter(map(len, words), np.int64))] = True
+    starts[ranges(tokens[:, 0] + 1, tokens[:, 1] - tokens[:, 0] - 1).values] = False
+    passed, lengths = starts.cumsum(dtype=np.int32), places.lengths
+    numbers = passed.take(places.values + origins[:-1].repeat(lengths)) - passed[origins[:-1]].repeat(lengths)
+    return Ragged(numbers, places.bounds)
+
+
+def word_ends(pattern: str, text: str) -> list[int]:
+    """Where each word ends, in a text that has no added token."""
+    return list(accumulate(map(len, _finder(pattern)(_classes(text), 0, len(text)))))
+
+
+@cache
+def _finder(pattern: str) -> Callable[[bytes, int, int], list[bytes]]:
+    for unicode_form, ascii_form in _IN_ASCII.items():
+        pattern = pattern.replace(unicode_form, ascii_form)
+    return re.compile(pattern.encode()).findall
+
+
+def _classes(text: str) -> bytes:
+    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    classes = _SEEN.take(codes).tobytes()
+    if b"\0" in classes:
+        new = np.unique(codes[_SEEN.take(codes) == 0])
+        _SEEN[new] = list(_CLASSIFY.normalize_str("".join(map(chr, new.tolist()))).encode())
+        return _SEEN.take(codes).tobytes()
+    return classes

@@ -1,0 +1,1 @@
+"""The rule of each granularity: which member's tokens a text gets."""

@@ -1,0 +1,1 @@
+"""The composite's ids: how they are numbered, named and decoded."""
