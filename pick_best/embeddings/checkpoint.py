@@ -1,6 +1,6 @@
 """Load a model as it was saved, and write it to a folder with its new tokenizer."""
 
-import json
+import copy
 import os
 import warnings
 from pathlib import Path
@@ -9,22 +9,16 @@ import torch
 import transformers
 from safetensors import SafetensorError, safe_open
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
-from transformers.utils import SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cached_file
+from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cached_file
 
+from ..hub.contents import read_config
 from ..runtime.members.sources import is_composite
-from ..runtime.storage.folder import staged
+from ..runtime.storage.folder import MODEL_FILES, staged
 from ..vocabulary import spm
 from ..vocabulary.grown import build_tokenizer
 from ..vocabulary.spec import spec_of
-
-QUANTIZED_FIX = "adapt the model in full or half precision, and quantize the result"
-
-# Left beside a new model, any of these could be loaded in its place or with it.
-_MODEL_FILES = (
-    *("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
-    *("pytorch_model.bin", "pytorch_model-*-of-*.bin", "pytorch_model.bin.index.json"),
-    "generation_config.json",
-)
+from .companions import SETTINGS_FILES, write_companions
+from .layout import QUANTIZED_FIX, nested
 
 
 def load_config(name: str) -> PretrainedConfig:
@@ -38,6 +32,8 @@ def load_config(name: str) -> PretrainedConfig:
         raise _unloadable(name, error) from error
     if getattr(config, "quantization_config", None):
         raise ValueError(f"{name!r} is quantized; {QUANTIZED_FIX}.")
+    for inner in nested(config):  # Either can name code on the Hub, which would be fetched and run.
+        inner._attn_implementation = inner._experts_implementation = None
     return config
 
 
@@ -50,8 +46,9 @@ def saved_rows(name: str) -> int | None:
 def load_model(name: str, config: PretrainedConfig) -> tuple[PreTrainedModel, set[str]]:
     """In its own class and precision, with the names of the saved tensors that the class has no use for."""
     options = {"dtype": "auto", "output_loading_info": True, "trust_remote_code": False}
+    _weight_files(name)
     try:
-        model, report = _class_of(config).from_pretrained(name, **options)
+        model, report = _class_of(config).from_pretrained(name, config=copy.deepcopy(config), **options)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise _unloadable(name, error) from error
     if missing := sorted(report["missing_keys"]):
@@ -67,12 +64,8 @@ def read_spare(name: str, keys: set[str], rows: int) -> dict[str, torch.Tensor]:
     """Saved tensors that only another class loads, such as BERT's pooler, unless they depend on the ids."""
     if not keys:
         return {}
-    quietly = {"_raise_exceptions_for_missing_entries": False}
-    files = {SAFE_WEIGHTS_NAME}
-    if index := cached_file(name, SAFE_WEIGHTS_INDEX_NAME, **quietly):
-        files = set(json.loads(Path(index).read_bytes())["weight_map"].values())
     spare = {}
-    for path in filter(None, (cached_file(name, file, **quietly) for file in sorted(files))):
+    for path in filter(None, (_optional_file(name, file) for file in _weight_files(name))):
         with safe_open(path, "pt") as saved:
             spare.update({key: saved.get_tensor(key) for key in keys.intersection(saved.keys())})
     spare = {key: tensor for key, tensor in spare.items() if rows not in tensor.shape}
@@ -86,18 +79,49 @@ def read_spare(name: str, keys: set[str], rows: int) -> dict[str, torch.Tensor]:
 
 
 def save(
-    model: PreTrainedModel, spare: dict[str, torch.Tensor], tokenizer: PreTrainedTokenizerFast, folder: Path
+    model: torch.nn.Module,
+    spare: dict[str, torch.Tensor],
+    tokenizer: PreTrainedTokenizerFast,
+    companions: dict[str, bytes],
+    folder: Path,
 ) -> None:
+    """`model` is of transformers or of sentence-transformers. `companions` are further files to write."""
     if not is_composite(tokenizer):  # Beside a config.json, a stock class would rebuild its own pipeline.
         pieces = spm.model_of(tokenizer)
         tokenizer = build_tokenizer(spec_of(tokenizer), tokenizer)
         tokenizer.sentencepiece_model = pieces
-    with staged(folder) as stage:
-        model.save_pretrained(stage, state_dict={**model.state_dict(), **spare} if spare else None)
+    with staged(folder, replaces=(*MODEL_FILES, *SETTINGS_FILES)) as stage:
+        if isinstance(model, PreTrainedModel):
+            _save_model(model, spare, stage)
+        else:
+            model.save(str(stage), create_model_card=False)
         tokenizer.save_pretrained(stage)
-        for pattern in _MODEL_FILES:
-            for stale in folder.glob(pattern):
-                stale.unlink()
+        write_companions(companions, stage, folder)
+
+
+def _save_model(model: PreTrainedModel, spare: dict[str, torch.Tensor], folder: Path) -> None:
+    """transformers loads a generation config that it will not save, such as one with an unused temperature."""
+    plain, generation = copy.copy(model), getattr(model, "generation_config", None)
+    plain.generation_config = transformers.GenerationConfig()
+    type(model).save_pretrained(plain, folder, state_dict={**model.state_dict(), **spare} if spare else None)
+    if generation is not None:
+        generation.to_json_file(folder / GENERATION_CONFIG_NAME)
+
+
+def _optional_file(name: str, file: str) -> str | None:
+    return cached_file(name, file, _raise_exceptions_for_missing_entries=False)
+
+
+def _weight_files(name: str) -> list[str]:
+    """Refuses an index that leads out of the model's folder, which transformers 4 would follow."""
+    index = _optional_file(name, SAFE_WEIGHTS_INDEX_NAME)
+    if index is None:
+        return [SAFE_WEIGHTS_NAME]
+    shards = read_config(Path(index)).get("weight_map")
+    files = sorted(set(map(str, shards.values()))) if isinstance(shards, dict) else []
+    if not files or any(Path(file).anchor or ".." in Path(file).parts for file in files):
+        raise ValueError(f"{index} does not name weights inside the model's folder; save the model again.")
+    return files
 
 
 def _class_of(config: PretrainedConfig) -> type[PreTrainedModel]:

@@ -78,6 +78,9 @@ def descends(new: Tokens, old: Tokens) -> bool:
             run.append(was)
         elif index not in new.added:
             break
+    # Whisper's added tokens stay last, after the new ones.
+    if set(run) >= {was for was, name in enumerate(old.names) if name and was not in old.added}:
+        run += [was for was in shared if was in old.added]
     special = {was for was in shared if old.bytes[was] is None}
     if not special and any(old.bytes[was] is None for was in old.added):
         return False

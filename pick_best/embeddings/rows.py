@@ -1,15 +1,17 @@
 """The rows of the new tokens: a weighted mean of their old pieces, made less likely the rarer they are."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from transformers import PreTrainedModel
 
 from ..runtime.ragged import Array
+from .layout import Layout, embedding_of
 from .origins import NONE, Origins
+from .probe import run, snapshot
 
 Weigh = Callable[[Origins], Array]
 """Gives a weight to each piece of each spelled token."""
@@ -44,32 +46,58 @@ class Recipe:
     """Zipf's law: the new token of this rank is half as likely as its pieces suggest. None for no prior."""
 
 
-def refit(
-    model: PreTrainedModel, tables: dict[str, int], origins: Origins, size: int, recipe: Recipe
-) -> None:
-    """Give `size` rows to each tensor in `tables`, which has their names and their vocabulary axes."""
-    state, head = model.state_dict(keep_vars=True), model.get_output_embeddings()
-    tensors = {state[name]: axis for name, axis in tables.items()}  # Tied names share one tensor.
-    biases = {tensor for tensor, axis in tensors.items() if tensor.numel() == tensor.shape[axis]}
-    copies = np.pad(origins.copies, (0, size - len(origins.copies)), constant_values=NONE)
+def refit(model: PreTrainedModel, layout: Layout, origins: Origins, tokens: int, recipe: Recipe) -> None:
+    """Give each of the model's tables a row for each of `origins.copies`; the first `tokens` are tokens."""
+    state, head, copies = model.state_dict(keep_vars=True), model.get_output_embeddings(), origins.copies
+    names = {state[name]: name for name in layout.tables}  # Tied names share one tensor.
+    lengths = layout.lengths(len(copies), tokens)
+    biases = {
+        tensor
+        for tensor, name in names.items()
+        if tensor.is_floating_point() and tensor.numel() == tensor.shape[layout.tables[name]]
+    }
     prior, direction = _log_prior(origins, copies, recipe), None
     if head is not None and not biases and prior.any():
-        direction = _bias_direction(model)
-    tied = head is not None and head.weight is model.get_input_embeddings().weight
-    for tensor, axis in tensors.items():
-        old = tensor.data.movedim(axis, 0)
+        direction = _bias_direction(snapshot(model))
+    tied = head is not None and head.weight is embedding_of(model).weight
+    for tensor, name in names.items():
         predicts = tensor in biases or (head is not None and tensor is head.weight)
-        weigh = recipe.tied if tied else recipe.outputs if predicts else recipe.inputs
-        fresh = _blend(old.reshape(len(old), -1), origins, copies, weigh)
+        old = _filled(tensor.data.movedim(layout.tables[name], 0), layout.rows, predicts)
+        if tensor.is_floating_point():
+            weigh = recipe.tied if tied else recipe.outputs if predicts else recipe.inputs
+            fresh = _blend(old.reshape(len(old), -1), origins, copies, weigh)
+        else:
+            fresh = old[_longest_pieces(origins)]
         if tensor in biases:
             fresh += prior[:, None].to(fresh)
         elif predicts and direction is not None:
             # The cap matters in a model with no steady direction, where the shift would drown a tied row.
             cap = fresh.norm(dim=1).mean() / direction.norm().to(fresh)
             fresh.addr_(prior.to(fresh).clamp(min=-cap), direction.to(fresh))
-        new = old[torch.from_numpy(copies.clip(0))]
-        new[torch.from_numpy(copies == NONE)] = fresh.to(old.dtype).view(-1, *old.shape[1:])
-        tensor.data, tensor.grad = new.movedim(0, axis).contiguous(), None
+        uncounted = np.arange(len(old) + len(copies) - lengths[name], len(old))  # They stay last.
+        new = old[torch.from_numpy(np.append(copies.clip(0), uncounted))]
+        new[np.flatnonzero(copies == NONE)] = fresh.to(old.dtype).view(-1, *old.shape[1:])
+        tensor.data, tensor.grad = new[: lengths[name]].movedim(0, layout.tables[name]).contiguous(), None
+
+
+def _filled(table: torch.Tensor, rows: int, predicts: bool) -> torch.Tensor:
+    """A table that stops short of the embedding, with the rows that it lacks.
+
+    A head gets the mean, for tokens that it could not write. Gemma 3n reads row 0 for an id past its table.
+    """
+    if len(table) >= rows:
+        return table
+    filler = table.mean(dim=0) if predicts else table[0]
+    return torch.cat([table, filler.expand(rows - len(table), *filler.shape)])
+
+
+def _longest_pieces(origins: Origins) -> Array:
+    """An old id for each id that copies none, for a table of indices, where a mean would make no sense."""
+    missing, pieces = np.flatnonzero(origins.copies == NONE), origins.pieces
+    order = np.lexsort((-origins.sizes, np.arange(len(origins.spelled)).repeat(pieces.lengths)))
+    chosen = np.zeros(len(missing), np.int64)
+    chosen[missing.searchsorted(origins.spelled)] = pieces.values[order[pieces.bounds[:-1]]]
+    return chosen
 
 
 def _blend(old: torch.Tensor, origins: Origins, copies: Array, weigh: Weigh) -> torch.Tensor:
@@ -111,23 +139,13 @@ def _bias_direction(model: PreTrainedModel) -> torch.Tensor | None:
     Most heads have no bias, but their inputs share a large steady part, so adding a multiple of this vector
     to a row acts as one. It is a ridge regression on the model's reading of 256 random tokens.
     """
-    if model.main_input_name != "input_ids":  # It would need audio or an image.
-        return None
-    embedding, states = model.get_input_embeddings(), []
+    states = []
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     length = positions // 2 if 4 <= positions < 2 * _PROBE_LENGTH else _PROBE_LENGTH
-    zipf = len(embedding.weight) ** np.random.default_rng(0).random((_PROBE_TEXTS, length))
-    ids = torch.as_tensor(zipf.astype(np.int64), device=embedding.weight.device)
-    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-    if model.config.is_encoder_decoder:
-        inputs["decoder_input_ids"] = ids
-    modes = {module: module.training for module in model.modules()}
-    head = model.get_output_embeddings()
-    hook = head.register_forward_pre_hook(lambda _, given: states.append(given[0]))
-    with hook, torch.no_grad(), _SinglePrecisionOnCpu():
-        model.eval()(**inputs)
-    for module, training in modes.items():
-        module.training = training
+    zipf = len(embedding_of(model).weight) ** np.random.default_rng(0).random((_PROBE_TEXTS, length))
+    model.get_output_embeddings().register_forward_pre_hook(lambda _, given: states.append(given[0]))
+    with suppress(RuntimeError):
+        run(model, torch.from_numpy(zipf.astype(np.int64)))
     if not states or not states[0].isfinite().all():
         return None
     # A text's first state is an outlier.
@@ -137,12 +155,3 @@ def _bias_direction(model: PreTrainedModel) -> torch.Tensor | None:
     if not ridge:
         return None
     return seen.T @ torch.linalg.solve(gram + ridge * torch.eye(len(seen)), seen.new_ones(len(seen)))
-
-
-class _SinglePrecisionOnCpu(torch.overrides.TorchFunctionMode):
-    """Many CPUs multiply half-precision matrices ten times slower. This widens one layer at a time."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is torch.nn.functional.linear and not kwargs and args[0].is_cpu and args[0].itemsize == 2:
-            return function(*(part if part is None else part.float() for part in args)).to(args[0].dtype)
-        return function(*args, **kwargs or {})

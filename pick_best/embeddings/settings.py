@@ -1,58 +1,24 @@
-"""What a model knows of its vocabulary besides the rows: sizes and special ids, in configs and modules."""
+"""The ids that a model names, in its configs and its modules, follow their tokens."""
 
-import copy
-from collections.abc import Iterator
+import re
 from typing import Any
 
 import torch
 from transformers import PretrainedConfig, PreTrainedModel
 
+from .layout import Layout, configs_of
 from .origins import Tokens
 
-_ID_SUFFIXES = ("_token_id", "_token_ids", "_token_index")
+_ID_KEY = re.compile(r"(?!codebook_|codec_|t2u_).*_token_(id|ids|index|offset)")
+# A name such as `image_patch_id` could be any number's. It is a token's if its value is an added token.
+_MAYBE_ID_KEY, _SMALL_NUMBERS = re.compile(r".*_(id|ids|index)"), 256
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "force_words_ids")
-_ID_MAPS = ("lang_to_id", "task_to_id")
-# No other dimension of a model has this size, so whatever has it in a twin built with it is the vocabulary.
-_TELLTALE = 1_000_003
+_ID_MAPS = ("lang_to_id", "task_to_id", "vocabulary_map")
 
 
-class Layout:
-    """Where the size of the vocabulary shows in a model, found by building an empty twin with another size.
-
-    That finds biases, untied heads and second embeddings in any architecture, with no list of their names.
-    """
-
-    def __init__(self, model: PreTrainedModel, rows: int) -> None:
-        config = copy.deepcopy(model.config)
-        for inner in _nested(config):
-            _set_size(inner, rows, _TELLTALE)
-        with torch.random.fork_rng(devices=[]), torch.device("meta"):
-            twin = type(model)(config)
-        self.rows = rows
-        self.tables = {
-            name: tensor.shape.index(_TELLTALE)
-            for name, tensor in twin.state_dict().items()
-            if _TELLTALE in tensor.shape
-        }
-        """The tensors that have a row for each id, with the axis that the ids run along."""
-        self._sizes = [
-            (name, key)
-            for name, module in twin.named_modules()
-            for key, value in vars(module).items()
-            if isinstance(value, int) and value == _TELLTALE
-        ]
-
-    def set_size(self, model: PreTrainedModel, size: int) -> None:
-        modules = dict(model.named_modules(remove_duplicate=False))
-        for name, key in self._sizes:
-            if name in modules:
-                setattr(modules[name], key, size)
-        for config in _configs(model):
-            _set_size(config, self.rows, size)
-
-
-def renumber(model: PreTrainedModel, moved: dict[int, int], rows: int) -> None:
+def renumber(model: PreTrainedModel, moved: dict[int, int], old: Tokens, layout: Layout) -> None:
     """Follow each id that the configs name to its new place. `moved` lacks the old rows that were dropped."""
+    rows = layout.rows
 
     def follow(value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -65,11 +31,21 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], rows: int) -> None:
         intact = [p for p in phrases if not isinstance(p, list) or len(follow(p) or ()) == len(p)]
         return follow(intact)
 
+    def is_id(key: str, value: Any, config: Any) -> bool:
+        first = value[0] if isinstance(value, list | tuple) and value else value
+        if type(first) is not int or key in _ID_LISTS:
+            return False
+        own_size = getattr(config, "vocab_size", None) or 0
+        if config is not model.config and own_size != layout.vocab_size and first < own_size:
+            return False  # It belongs to a part with a vocabulary of its own, such as a codebook of sounds.
+        maybe = _MAYBE_ID_KEY.fullmatch(key) and first >= _SMALL_NUMBERS and first in old.added
+        return bool(_ID_KEY.fullmatch(key) or maybe)
+
     for config in _with_generation(model):
         for key, value in list(vars(config).items()):
             if value is None or value == []:
                 continue
-            if key.endswith(_ID_SUFFIXES):
+            if is_id(key, value, config):
                 if (new := follow(value)) is None and key != "pad_token_id":
                     raise ValueError(
                         f"The model's {key} is {value}, a token that the new tokenizer lacks; make it a "
@@ -88,9 +64,24 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], rows: int) -> None:
                 continue
             setattr(config, key, new)
     for module in model.modules():  # Some keep their own copy of an id, such as the image token's.
-        for key in [key for key in vars(module) if key.endswith(_ID_SUFFIXES)]:
+        config = getattr(module, "config", None)
+        for key in [key for key, value in vars(module).items() if is_id(key, value, config)]:
             setattr(module, key, follow(getattr(module, key)))
-    _move_padding(model, follow, rows)
+        if hasattr(module, "vocabulary_mapping"):
+            module.vocabulary_mapping = type(module.vocabulary_mapping)(module.config.vocabulary_map)
+    _move_padding(model, follow, layout)
+
+
+def suppress_spellings(
+    model: PreTrainedModel, spellings: dict[int, list[int]], moved: dict[int, int]
+) -> None:
+    """A model that may not write a token, as Whisper may not write "(", may not write one made from it."""
+    for config in _with_generation(model):
+        if banned := set(getattr(config, "suppress_tokens", None) or ()):
+            made = [
+                index for index, pieces in spellings.items() if banned.intersection(map(moved.get, pieces))
+            ]
+            config.suppress_tokens = [*made, *config.suppress_tokens]  # Whisper reads the list's end.
 
 
 def adopt_roles(model: PreTrainedModel, new: Tokens, old: Tokens) -> None:
@@ -113,12 +104,14 @@ def adopt_roles(model: PreTrainedModel, new: Tokens, old: Tokens) -> None:
                 setattr(config, key, index)
 
 
-def _move_padding(model: PreTrainedModel, follow: Any, rows: int) -> None:
+def _move_padding(model: PreTrainedModel, follow: Any, layout: Layout) -> None:
+    state = model.state_dict(keep_vars=True)
+    tables = {state[name] for name in layout.tables}
     for module in model.modules():
         was = getattr(module, "padding_idx", None)
         if not isinstance(was, int) or follow(was) == was:
             continue
-        if isinstance(module, torch.nn.Embedding) and module.num_embeddings != rows:
+        if isinstance(module, torch.nn.Embedding) and module.weight not in tables:
             raise ValueError(
                 f"This model counts positions from its padding id, {was}, which the new tokenizer moves; "
                 "use a tokenizer that keeps it, such as one made by `pick-best extend` or `build`."
@@ -126,26 +119,6 @@ def _move_padding(model: PreTrainedModel, follow: Any, rows: int) -> None:
         module.padding_idx = follow(was)
 
 
-def _set_size(config: PretrainedConfig, rows: int, size: int) -> None:
-    for key, value in list(vars(config).items()):
-        if "vocab_size" in key and value == rows:
-            setattr(config, key, size)
-
-
-def _nested(config: PretrainedConfig) -> Iterator[PretrainedConfig]:
-    yield config
-    for value in vars(config).values():
-        if isinstance(value, PretrainedConfig):
-            yield from _nested(value)
-
-
-def _configs(model: PreTrainedModel) -> list[PretrainedConfig]:
-    """Each once. Some parts of a model hold copies of its config."""
-    held = [getattr(module, "config", None) for module in model.modules()]
-    found = (inner for config in held if isinstance(config, PretrainedConfig) for inner in _nested(config))
-    return list({id(config): config for config in found}.values())
-
-
 def _with_generation(model: PreTrainedModel) -> list[Any]:
     generation = getattr(model, "generation_config", None)
-    return [*_configs(model), *([] if generation is None else [generation])]
+    return [*configs_of(model), *([] if generation is None else [generation])]
