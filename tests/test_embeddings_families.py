@@ -82,7 +82,7 @@ def gemma3n(base, media, monkeypatch):
 def test_gemma3n(base, changed, change, media, monkeypatch, tmp_path):
     model, tokenizer = gemma3n(base, media, monkeypatch), changed[change]
     for adapted in both_ways(adapt_model(model, tokenizer, base=base), tmp_path):
-        assert_same_logits(model, adapted, base, tokenizer, "the<eoi> other<eoa> thing")
+        assert_same_logits(model, adapted, base, tokenizer, "the<eoi> other<eoa> thing" if media else TEXT)
         assert (adapted.lm_head.weight is rows(adapted)) == (not media or change == "pruned")
         if media:  # The model pads sound with its last id.
             audio = adapted.config.audio_config
@@ -152,7 +152,7 @@ def test_clip_still_pools_at_the_end_token(tmp_path):
 def test_a_model_that_always_pools_at_the_largest_id_may_shrink_but_not_grow(base, changed):
     model = two_towers(tf.OwlViTModel, base)
     assert adapt_model(model, changed["pruned"], base=base).adaptation.rows_after == 300
-    with pytest.raises(ValueError, match=r"new id as an ordinary token.*pooler_output"):
+    with pytest.raises(ValueError, match=r"new id as an ordinary token.*output"):
         adapt_model(model, changed["extended"], base=base)
 
 

@@ -5,13 +5,14 @@ import json
 
 import numpy as np
 import pytest
+import torch
 import transformers as tf
 from huggingface_hub import metadata_load
 from sentence_transformers import SentenceTransformer
 
 from pick_best import PickBestTokenizer, adapt_model, extend
 from tests import tiny
-from tests.test_embeddings import EN, HI, NL, model_for
+from tests.test_embeddings import EN, HI, NL, SMALL, model_for
 
 try:
     from sentence_transformers.sentence_transformer import modules
@@ -125,3 +126,16 @@ def test_a_saved_model_takes_its_folders_name(source, tmp_path):
     twin = copy.deepcopy(adapted)
     twin.save_pretrained(tmp_path / "twin")
     assert (adapted.name_or_path, twin.name_or_path) == ("", str(tmp_path / "twin"))
+
+
+def test_weights_that_transformers_saves_under_wrong_names_still_load(source, grown, tmp_path):
+    if "exaone" not in tf.CONFIG_MAPPING:
+        pytest.skip("This transformers renames no weights of EXAONE.")
+    config = tf.AutoConfig.for_model(
+        "exaone", vocab_size=len(tiny.byte_level()), num_key_value_heads=2, **SMALL
+    )
+    tf.AutoModelForCausalLM.from_config(config).save_pretrained(source)
+    adapted = adapt_model(source, grown, output=tmp_path / "out")
+    torch.testing.assert_close(
+        tf.AutoModelForCausalLM.from_pretrained(tmp_path / "out").state_dict(), adapted.state_dict()
+    )

@@ -13,12 +13,16 @@ from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_INDEX_NAME, 
 
 from ..hub.contents import read_config
 from ..runtime.members.sources import is_composite
+from ..runtime.storage.files import found
 from ..runtime.storage.folder import MODEL_FILES, staged
 from ..vocabulary import spm
 from ..vocabulary.grown import build_tokenizer
 from ..vocabulary.spec import spec_of
 from .companions import SETTINGS_FILES, write_companions
 from .layout import QUANTIZED_FIX, nested
+
+# Where `kernels` is installed, transformers would fetch code for some layers from the Hub.
+_LOADING = {"dtype": "auto", "output_loading_info": True, "trust_remote_code": False, "use_kernels": False}
 
 
 def load_config(name: str) -> PretrainedConfig:
@@ -45,10 +49,9 @@ def saved_rows(name: str) -> int | None:
 
 def load_model(name: str, config: PretrainedConfig) -> tuple[PreTrainedModel, set[str]]:
     """In its own class and precision, with the names of the saved tensors that the class has no use for."""
-    options = {"dtype": "auto", "output_loading_info": True, "trust_remote_code": False}
     _weight_files(name)
     try:
-        model, report = _class_of(config).from_pretrained(name, config=copy.deepcopy(config), **options)
+        model, report = _class_of(config).from_pretrained(name, config=copy.deepcopy(config), **_LOADING)
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise _unloadable(name, error) from error
     if missing := sorted(report["missing_keys"]):
@@ -100,10 +103,23 @@ def save(
 
 
 def _save_model(model: PreTrainedModel, spare: dict[str, torch.Tensor], folder: Path) -> None:
-    """transformers loads a generation config that it will not save, such as one with an unused temperature."""
+    # transformers loads generation configs that it will not save, such as one with an unused temperature.
     plain, generation = copy.copy(model), getattr(model, "generation_config", None)
     plain.generation_config = transformers.GenerationConfig()
-    type(model).save_pretrained(plain, folder, state_dict={**model.state_dict(), **spare} if spare else None)
+    # Other runtimes read a checkpoint's original names. For a few models transformers 5 gets those wrong.
+    for options in ({}, {"save_original_format": False}):
+        for path in found(folder, MODEL_FILES):
+            path.unlink()
+        state = {**model.state_dict(), **spare} if spare else None
+        type(model).save_pretrained(plain, folder, state_dict=state, **options)
+        _, report = type(model).from_pretrained(folder, device_map="meta", **_LOADING)
+        if not (lost := sorted(model.state_dict().keys() & set(report["missing_keys"]))):
+            break
+    else:
+        raise ValueError(
+            f"transformers {transformers.__version__} cannot load the {lost[0]} of a {type(model).__name__} "
+            "that it has saved; try another version of transformers."
+        )
     if generation is not None:
         generation.to_json_file(folder / GENERATION_CONFIG_NAME)
 

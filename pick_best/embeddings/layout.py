@@ -11,7 +11,7 @@ QUANTIZED_FIX = "adapt the model in full or half precision, and quantize the res
 # No other dimension of a model is near these sizes, so whatever has one in a twin is the vocabulary.
 _TELLTALE, _UNPADDED_TELLTALE = 1_000_003, 1_000_001
 # An embedding may end with a few rows that the config does not count, as Llama 3.2 Vision's does.
-_MAX_UNCOUNTED_ROWS = 64
+_MAX_UNCOUNTED_ROWS = 256
 # These size a table of the same ids that stops short of the last ones.
 _PER_LAYER, _UNPADDED = "vocab_size_per_layer_input", "unpadded_vocab_size"
 
@@ -80,7 +80,8 @@ class Layout:
         if embedding_of(model).weight not in tables:
             raise ValueError(
                 f"The embedding of this {kind} has {self.rows:,} rows, which is not a vocab_size of its "
-                "config, so the result could not be loaded; if you resized it, correct the config."
+                "config. If you resized it, correct the config; if its other rows are not tokens of text, "
+                "the model cannot be adapted."
             )
         head = model.get_output_embeddings()
         if head is not None and getattr(head, "weight", None) not in tables:
@@ -95,7 +96,8 @@ def embedding_of(model: PreTrainedModel) -> torch.nn.Module:
         embedding = model.get_input_embeddings()
     except (NotImplementedError, AttributeError):
         embedding = None
-    if not hasattr(embedding, "num_embeddings"):  # A model of text and images may name neither tower's.
+    if not hasattr(embedding, "padding_idx") and not hasattr(embedding, "num_embeddings"):
+        # A model of text and images may name neither tower's, or that of the images.
         size = getattr(model.config.get_text_config(), "vocab_size", None)
         sized = (module for module in model.modules() if getattr(module, "num_embeddings", 0) == size)
         embedding = next(sized, None)

@@ -9,7 +9,7 @@ import torch
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
-from .layout import embedding_of
+from .layout import configs_of, embedding_of
 
 Outputs = dict[str, torch.Tensor]
 
@@ -27,7 +27,10 @@ def snapshot(model: PreTrainedModel) -> PreTrainedModel:
             shared[id(tensor)] = torch.nn.Parameter(tensor.data, requires_grad=False)
         else:
             shared[id(tensor)] = tensor.detach() if type(tensor) is torch.Tensor else tensor
-    return copy.deepcopy(model, shared).eval()
+    view = copy.deepcopy(model, shared).eval()
+    for config in configs_of(view):
+        config.return_dict = True
+    return view
 
 
 def run(model: PreTrainedModel, ids: torch.Tensor) -> Outputs:
@@ -41,12 +44,11 @@ def run(model: PreTrainedModel, ids: torch.Tensor) -> Outputs:
         except Exception as error:  # noqa: BLE001 - Each model has its own way to ask for an image or a sound.
             errors.append(error)
             continue
-        if isinstance(outputs, torch.Tensor):
-            outputs = [outputs]
-        named = outputs.items() if isinstance(outputs, Mapping) else enumerate(outputs)
+        if not isinstance(outputs, Mapping):
+            outputs = {"output": outputs if isinstance(outputs, torch.Tensor) else outputs[0]}
         return {
-            str(name): value
-            for name, value in named
+            name: value
+            for name, value in outputs.items()
             if isinstance(value, torch.Tensor) and value.is_floating_point() and value.ndim
         }
     cause = str(errors[0]).strip().split("\n")[0].rstrip(".")
