@@ -4,6 +4,7 @@ Until the last task is done everything lives in a hidden folder, so that part of
 as if it were the whole.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -25,7 +26,12 @@ from .sources import HUB_PREFIX, Location, find_sources
 from .steps import ReadPlan, TokenizeToParquet, end_of_text
 
 _RESULTS = ("data", "skipped.jsonl", "manifest.json")
-_IDENTITY = {"tokenizer_sha256": "another tokenizer", "inputs": "other inputs", "options": "other options"}
+_IDENTITY = {
+    "tokenizer_sha256": "another tokenizer",
+    "chat_template_sha256": "another chat template",
+    "inputs": "other inputs",
+    "options": "other options",
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,7 @@ class TokenizeJob:
         composite = as_composite(tokenizer)
         self._identity = {
             "tokenizer_sha256": composite.fingerprint(),
+            "chat_template_sha256": hashlib.sha256(json.dumps(composite.chat_template).encode()).hexdigest(),
             "inputs": inputs,
             "options": {
                 "column": chosen.column or "text",
@@ -103,16 +110,13 @@ class TokenizeJob:
         interrupted = (self.work / "plan.json").exists() and bool(self.finished()) and not chosen.force
         self._manifest = None if interrupted else self._earlier_result()
         self.tasks = 0 if self._manifest else self._resume() if interrupted else self._start()
-        self.pipeline = (
-            []
-            if self._manifest
-            else [
-                ReadPlan(self.work, Columns(chosen.column, chosen.id_column), chosen.skip_damaged),
-                TokenizeToParquet(
-                    composite, self.work, eos=chosen.eos, add_special_tokens=chosen.add_special_tokens
-                ),
-            ]
-        )
+        self.pipeline: list[Any] = []
+        if not self._manifest:
+            writer = TokenizeToParquet(
+                composite, self.work, eos=chosen.eos, add_special_tokens=chosen.add_special_tokens
+            )
+            columns = Columns(chosen.column, chosen.id_column)
+            self.pipeline = [ReadPlan(self.work, columns, chosen.skip_damaged, writer.render), writer]
 
     @property
     def executor_arguments(self) -> dict[str, Any]:
@@ -144,7 +148,8 @@ class TokenizeJob:
         return [{"name": name, **stamp(source)} for source, name in self._names.items()]
 
     def _difference(self, earlier: dict[str, Any]) -> str:
-        return " and ".join(words for key, words in _IDENTITY.items() if earlier[key] != self._identity[key])
+        recorded = self._identity | earlier  # The first manifests do not record the chat template.
+        return " and ".join(words for key, words in _IDENTITY.items() if recorded[key] != self._identity[key])
 
     def _earlier_result(self) -> dict[str, Any] | None:
         """The manifest, if this very job is already finished. Raises if the output holds something else."""

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from .records import Columns, Damage, Document, Part, Record, describe
-from .streams import Bookmark, Cursor, numbered_lines
+from .records import Columns, Damage, Part, Record, describe
+from .streams import Bookmark, Cursor, DamagedFile, Line, format_of, numbered_lines
+from .tsv import with_quoting
 
 # Valid UTF-8 never holds this, so that a file of one column may have commas without quotes.
 _NO_SEPARATOR = "\udfff"
@@ -43,12 +44,15 @@ def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
     text_name, id_name = columns.find(header.cells)
     text_at, id_at = header.cells.index(text_name), id_name and header.cells.index(id_name)
     width = max(index for index, name in enumerate(header.cells, 1) if name.strip())
+    body: Iterator[tuple[int, Line]] = chain(top[header.line :], lines)
+    if _may_be_unquoted(path, header, top[header.line - 1][1][1]):
+        body = with_quoting(body, len(header.cells), path)
     position, last = 0, header.line
     undecodable: list[Damage] = []
 
     def decoded() -> Iterator[str]:
         nonlocal position, last
-        for position, (last, line) in chain(top[header.line :], lines):  # noqa: B007
+        for position, (last, line) in body:  # noqa: B007
             try:
                 yield line.decode().removeprefix("\ufeff").replace("\r\n", "\n")
             except UnicodeDecodeError as error:
@@ -66,13 +70,24 @@ def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
                 continue
             if len(row) < width or any(row[len(header.cells) :]):
                 raise csv.Error(f"the header has {width} cells and this has {len(row)}")
-            record = Document(row[text_at], None if id_at is None else row[id_at] or None, first)
+            key = None if id_at is None else row[id_at] or None
+            record = columns.cell(text_name, row[text_at], key, first)
+        except DamagedFile:
+            raise
+        except ValueError as error:
+            record = Damage(path, f"line {first}", describe(error))
         except csv.Error as error:
             place = f"line {first}" if last == first else f"lines {first} to {last}"
             cause = str(error).replace(f"'{_NO_SEPARATOR}'", "the line's end")
             record = Damage(path, place, f"broken row ({cause}). {_FIX}")
         yield position, undecodable[0] if undecodable else record
         undecodable.clear()
+
+
+def _may_be_unquoted(path: str, header: _Header, spelled: bytes) -> bool:
+    separator = header.dialect["delimiter"]
+    is_tsv = separator == "\t" or (separator == _NO_SEPARATOR and format_of(path) == "tsv")
+    return is_tsv and b'"' not in spelled and not header.dialect["skipinitialspace"]
 
 
 def _find_header(top: list[str], columns: Columns) -> _Header | None:
@@ -85,7 +100,8 @@ def _find_header(top: list[str], columns: Columns) -> _Header | None:
         for separator in _SEPARATORS
     ]
     for header in readings:
-        if any(cell.strip().casefold() == wanted for cell in header.cells):
+        # A tab is never padding: pandas leaves the cell above its index empty.
+        if any(cell.strip().casefold() == wanted and "\t" not in cell for cell in header.cells):
             if not _inside_table(header, readings):
                 return header
             break

@@ -6,10 +6,12 @@ import sys
 from itertools import pairwise
 from typing import Any
 
-from .parquet import open_parquet
+from .folders import is_data, walk
+from .formats import is_one_piece
 from .records import Damage, Part
-from .sources import HUB_PREFIX, find_sources, open_dataset, parse_dataset
+from .sources import HUB_PREFIX, open_dataset, parse_dataset
 from .streams import STREAM_ERRORS, DamagedFile, format_of, is_compressed, lines_before, uncompressed_size
+from .tables import count_rows
 
 _SMALLEST, _LARGEST, _TASKS = 4_000_000, 128_000_000, 64
 
@@ -40,11 +42,13 @@ def split_file(path: str, count: int) -> list[Part]:
     """At most `count` parts that hold each record once. The last is open, as a size may be an estimate."""
     kind = format_of(path)
     try:
-        length = open_parquet(path).metadata.num_rows if kind == "parquet" else uncompressed_size(path)
+        if is_one_piece(path):
+            return [Part(path)]
+        length = count_rows(path) if kind in ("parquet", "arrow") else uncompressed_size(path)
     except (DamagedFile, *STREAM_ERRORS):
         return [Part(path)]  # Reading it reports the damage.
     offsets = [length * index // count for index in range(count)]
-    seekable = kind not in ("csv", "parquet") and not is_compressed(path)
+    seekable = kind in ("text", "json", None) and not is_compressed(path)
     starts: dict[int, int | None] = dict(lines_before(path, offsets)) if seekable else dict.fromkeys(offsets)
     return [Part(path, start, stop, starts[start]) for start, stop in pairwise([*starts, sys.maxsize])]
 
@@ -78,7 +82,7 @@ def stamp(source: str) -> dict[str, Any]:
     """What changes when a source does, found without reading it."""
     if source.startswith(HUB_PREFIX):
         if folder := local_path(source):
-            return {"files": [stamp(file) for file in find_sources([folder])]}
+            return {"files": [stamp(file) for file in walk(folder) if is_data(file)]}
         return {"revision": _revision(source)}
     if not os.path.isfile(source):
         raise ValueError(f"{source} is not a file that can be read in parts and again; save it to one first.")

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from .folders import is_data
 from .formats import read_part
 from .records import Columns, Damage, Part, Record, read_rows
 from .sources import Location, find_sources
-from .streams import format_of
 
 Corpus: TypeAlias = Location | Iterable[Location] | Iterable[Mapping[str, Any]]
 
@@ -44,7 +44,7 @@ def locations_of(corpus: Corpus) -> list[Location] | None:
     if not any(map(_is_prose, corpus)):
         return sorted(corpus, key=os.fspath) if isinstance(corpus, set | frozenset) else list(corpus)
     for item in corpus:
-        if not isinstance(item, str) or (not _is_prose(item) and format_of(item)):
+        if not isinstance(item, str) or (not _is_prose(item) and is_data(item)):
             raise ValueError(
                 f"The corpus mixes texts with the path {os.fspath(item)!r}. "
                 "Pass paths alone, or iter(texts) if all are texts."

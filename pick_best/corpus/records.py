@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from .chat import CHAT_COLUMNS, Chat, read_chat
+
 
 class Part(NamedTuple):
-    """The records that start in `start:stop`: uncompressed bytes, Parquet rows or a Hub dataset's files."""
+    """The records that start in `start:stop`: uncompressed bytes, rows of a table, or a Hub dataset's files."""
 
     source: str
     start: int = 0
@@ -19,6 +21,7 @@ class Document(NamedTuple):
     text: str  # Empty for a null cell.
     id: Any
     number: int  # Its line, or its row where there are no lines, from 1.
+    chat: Chat | None = None
 
 
 class Damage(NamedTuple):
@@ -36,7 +39,7 @@ Record = Document | Damage
 
 
 class Columns(NamedTuple):
-    """The columns that the user named. The defaults are `text`, and `id` if there is one."""
+    """The columns that the user named. The defaults are `text` or a chat's, and `id` if there is one."""
 
     text: str | None = None
     id: str | None = None
@@ -49,29 +52,52 @@ class Columns(NamedTuple):
         """
         names = list(names)
         text, key = _spelling(self.text or "text", names), _spelling(self.id or "id", names)
+        if text is None and not self.text:
+            text = next(filter(None, (_spelling(name, names) for name in CHAT_COLUMNS)), None)
         if text is None:
             raise ValueError(_missing(self.text or "text", names, "--column"))
         if key is None and self.id:
             raise ValueError(_missing(self.id, names, "--id-column"))
         return text, key
 
+    def wanted(self, names: list[str]) -> list[str]:
+        """The columns that `document` reads. The others may be images or sound, and slow to decode."""
+        used = (*self.find(names), "tools")
+        return [name for name in names if name in used]
+
     def document(self, row: Any, number: int) -> Document:
         """The document in a row, which is a mapping or the text itself. A ValueError says what is wrong."""
-        key = None
         if isinstance(row, (dict, Mapping)):
             text_name, id_name = _find(self, tuple(row))
-            row, key = row[text_name], row.get(id_name)
-        if isinstance(row, bytes):
-            row = row.decode()
-        if isinstance(row, str):
-            return Document(row, key, number)
-        if row is None or (isinstance(row, float) and row != row):  # pandas spells null as NaN.
+            return self.cell(text_name, row[text_name], row.get(id_name), number, row.get("tools"))
+        return self.cell("", row, None, number)
+
+    def cell(self, column: Any, value: Any, key: Any, number: int, tools: Any = None) -> Document:
+        if isinstance(value, bytes):
+            value = value.decode()
+        if isinstance(value, str):
+            # A chat column holds JSON, unless the user named it and it does not look like that.
+            if not (value and _is_chat(column) and (not self.text or value.startswith("[{"))):
+                return Document(value, key, number)
+        elif value is None or (isinstance(value, float) and value != value):  # pandas spells null as NaN.
             return Document("", key, number)
-        raise ValueError(f"found {row!r:.60} in place of a text. Name a column of strings with --column.")
+        elif getattr(value, "ndim", 0):  # pandas spells a list as an array.
+            value = list(value)
+        elif not isinstance(value, list | tuple):
+            raise ValueError(
+                f"found {value!r:.60} in place of a text. Name a column of strings with --column."
+            )
+        chat = read_chat(value, tools)
+        return Document(chat.text, key, number, chat)
 
 
 # Rows mostly share their keys, so the search is done once and not for each row.
 _find = lru_cache(maxsize=64)(Columns.find)
+
+
+@lru_cache(maxsize=64)
+def _is_chat(column: Any) -> bool:
+    return str(column).strip().casefold() in CHAT_COLUMNS
 
 
 def _spelling(wanted: str, names: list[Any]) -> Any:

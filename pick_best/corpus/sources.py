@@ -3,11 +3,13 @@
 import glob
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from .streams import format_of
+from .folders import corpus_files, is_metadata
+from .streams import DamagedFile
+from .tables import count_rows
 
 HUB_PREFIX = "hf:"
 
@@ -38,41 +40,20 @@ def _expand(name: str) -> list[str]:
     if name.startswith(HUB_PREFIX):
         return [name]
     if os.path.isdir(name):
-        return _corpus_files(name, _walk(name))
+        return corpus_files(name)
     if os.path.exists(name):
         return [name]
-    if matches := sorted(glob.glob(name, recursive=True)):
-        return [file for match in matches for file in _expand(match)]
+    if matches := sorted(match for match in glob.glob(name, recursive=True) if not is_metadata(match)):
+        # `**` matches a folder and also all that is in it.
+        parents = {os.path.dirname(match) for match in matches}
+        kept = [
+            m for m in matches if m.rstrip(os.sep) not in parents and "__pycache__" not in m.split(os.sep)
+        ]
+        return [file for match in kept for file in _expand(match)]
     raise FileNotFoundError(
         f"No file or folder matches {name!r:.200}. Check the path; a Hub dataset is written "
         f"{HUB_PREFIX}OWNER/NAME, and texts in Python are passed as iter(texts)."
     )
-
-
-def _walk(folder: str) -> Iterator[str]:
-    for name in sorted(os.listdir(folder)):
-        if not name.startswith((".", "_SUCCESS", "__MACOSX")):
-            path = os.path.join(folder, name)
-            yield from _walk(path) if os.path.isdir(path) else [path]
-
-
-def _corpus_files(folder: str, paths: Iterable[str]) -> list[str]:
-    files: list[str] = []
-    others: list[str] = []
-    for path in paths:
-        (files if format_of(path) else others).append(path)
-    if not files:
-        raise ValueError(
-            f"{folder} holds no .txt, .jsonl, .csv, .tsv or .parquet file. "
-            "To read files of other names as plain text, name them or give a glob."
-        )
-    if others:
-        warnings.warn(
-            f"Left out {len(others)} of the files in {folder}, such as {others[0]}, whose names are not "
-            "those of a corpus format. Name them to read them as plain text.",
-            stacklevel=2,
-        )
-    return files
 
 
 def parse_dataset(source: str) -> tuple[str, str | None, str]:
@@ -88,14 +69,29 @@ def parse_dataset(source: str) -> tuple[str, str | None, str]:
 def open_dataset(source: str) -> Any:
     """The rows of `hf:OWNER/NAME[:CONFIG[:SPLIT]]`, streamed."""
     try:
-        from datasets import load_dataset
+        from datasets import load_dataset_builder
     except ImportError as error:
         raise ImportError(f"{source} needs `datasets`: pip install 'pick_best[datasets]'.") from error
     name, config, split = parse_dataset(source)
     try:
-        return load_dataset(name, config, split=split, streaming=True)
+        builder = load_dataset_builder(name, config)
+        if builder.name == "parquet":
+            _pass_over_empty_files(builder.config, split)
+        return builder.as_streaming_dataset(split)
     except (OSError, ValueError) as error:
         raise ValueError(
             f"Cannot open {source} ({' '.join(str(error).split()):.400}). "
             f"A dataset is written {HUB_PREFIX}OWNER/NAME[:CONFIG[:SPLIT]]."
         ) from error
+
+
+def _pass_over_empty_files(config: Any, split: str) -> None:
+    """`datasets` takes the columns from the first file, and a batch's size from each file's first rows."""
+    config.batch_size = config.batch_size or 1024
+    files = config.data_files.get(split, [])
+    for file in list(filter(os.path.isfile, files)):
+        try:
+            if len(files) > 1 and not count_rows(file):
+                files.remove(file)
+        except DamagedFile as error:
+            raise ValueError(f"{file}: {error}") from error

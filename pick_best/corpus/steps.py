@@ -4,21 +4,24 @@ import json
 import os
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from jinja2 import TemplateError
 
 from ..composite import as_composite
 from ..runtime.members.sources import Source
+from .chat import Chat
 from .formats import read_part
 from .output import task_file, whole, write_json
 from .plan import renamed
-from .records import Columns, Damage, Part
+from .records import Columns, Damage, Part, Record
 from .sources import HUB_PREFIX, Location
 from .streams import Bookmark
 
@@ -29,6 +32,7 @@ except ImportError as error:
     raise ImportError("Tokenizing a corpus needs datatrove: pip install 'pick_best[datatrove]'.") from error
 
 _BATCH_CHARACTERS, _BATCH_DOCUMENTS = 1 << 20, 1 << 14
+_IS_CHAT = "pick_best_chat"
 _SCHEMA = pa.schema({"id": pa.string(), "input_ids": pa.list_(pa.int32())})
 
 # An executor copies the steps for each task, so what should outlast a task lives in the module.
@@ -66,9 +70,11 @@ class ReadPlan(PipelineStep):
 
     type, name = "READER", "pick_best corpus"
 
-    def __init__(self, folder: Path, columns: Columns, skip_damaged: bool) -> None:
+    def __init__(
+        self, folder: Path, columns: Columns, skip_damaged: bool, render: Callable[[Chat], str]
+    ) -> None:
         super().__init__()
-        self.folder, self.columns, self.skip_damaged = folder, columns, skip_damaged
+        self.folder, self.columns, self.skip_damaged, self.render = folder, columns, skip_damaged, render
 
     def run(self, data: object = None, rank: int = 0, world_size: int = 1) -> Iterator[Document]:
         plan = json.loads((self.folder / "plan.json").read_bytes())
@@ -81,14 +87,23 @@ class ReadPlan(PipelineStep):
                 name = plan["names"][part.source]
                 prefix = f"{name}:{part.start + 1}" if name.startswith(HUB_PREFIX) else name
                 for record in read_part(part, self.columns, bookmark):
+                    record = self._rendered(record, part.source)
                     if not isinstance(record, Damage):
-                        yield Document(
-                            record.text, f"{prefix}:{record.number}" if record.id is None else record.id
-                        )
+                        key = f"{prefix}:{record.number}" if record.id is None else record.id
+                        yield Document(record.text, key, metadata={_IS_CHAT: bool(record.chat)})
                     elif self.skip_damaged:
                         print(json.dumps(renamed(record, part.source, name)._asdict()), file=skipped)
                     else:
                         raise ValueError(f"{record} To go on without it, pass --skip-damaged.")
+
+    def _rendered(self, record: Record, source: str) -> Record:
+        if isinstance(record, Damage) or not (record.chat and record.chat.messages):
+            return record
+        try:
+            return record._replace(text=self.render(record.chat))
+        except (TemplateError, TypeError) as error:
+            cause = f"the chat template refuses this conversation ({error}). Repair or remove it."
+            return Damage(source, f"record {record.number}", cause)
 
 
 class TokenizeToParquet(PipelineStep):
@@ -112,7 +127,7 @@ class TokenizeToParquet(PipelineStep):
         self.folder = Path(folder).absolute()
         self.eos_id = end_of_text(composite, eos)
         self.add_special_tokens = add_special_tokens
-        self.fingerprint = composite.fingerprint()
+        self.fingerprint, self.chat_template = composite.fingerprint(), composite.chat_template
         with whole(self.folder / "tokenizer.pickle") as partial:
             partial.write_bytes(pickle.dumps(composite))
         _tokenizers.clear()
@@ -120,6 +135,8 @@ class TokenizeToParquet(PipelineStep):
 
     def run(self, data: Iterable[Document], rank: int = 0, world_size: int = 1) -> None:
         tokenizer = self._tokenizer()
+        if (tokenizer.fingerprint(), tokenizer.chat_template) != (self.fingerprint, self.chat_template):
+            raise ValueError(f"The tokenizer changed after the job in {self.folder} began; set it up again.")
         shard = self.folder / "data" / f"train-{rank:05d}.parquet"
         counts = Counter(documents=0, tokens=0, characters=0, empty=0)
         with (
@@ -133,12 +150,15 @@ class TokenizeToParquet(PipelineStep):
                 write_page_checksum=True,
             ) as writer,
         ):
-            for keys, texts in _batches(data, counts):
-                ids, offsets = tokenizer.encode_flat(texts, add_special_tokens=self.add_special_tokens)
-                if self.eos_id is not None:
-                    ids, offsets = _append(self.eos_id, ids, offsets, self.add_special_tokens)
-                writer.write_table(_table(keys, ids, offsets))
-                counts.update(documents=len(texts), tokens=len(ids), characters=sum(map(len, texts)))
+            for is_chat, documents in groupby(data, lambda document: bool(document.metadata.get(_IS_CHAT))):
+                # A chat template writes its own special tokens.
+                special = self.add_special_tokens and not is_chat
+                for keys, texts in _batches(documents, counts):
+                    ids, offsets = tokenizer.encode_flat(texts, add_special_tokens=special)
+                    if self.eos_id is not None:
+                        ids, offsets = _append(self.eos_id, ids, offsets, once=special or is_chat)
+                    writer.write_table(_table(keys, ids, offsets))
+                    counts.update(documents=len(texts), tokens=len(ids), characters=sum(map(len, texts)))
         size = shard.stat().st_size
         if not counts["documents"]:
             shard.unlink()  # `datasets` cannot open a file without rows.
@@ -148,11 +168,17 @@ class TokenizeToParquet(PipelineStep):
         for label, value in counts.items():
             self.stat_update(label, value=value, unit="task")
 
+    def render(self, chat: Chat) -> str:
+        if not self.chat_template:
+            raise ValueError(
+                "The corpus holds conversations, and the tokenizer has no chat template; use a chat "
+                "model's tokenizer, or name a column of texts with --column."
+            )
+        return self._tokenizer().apply_chat_template(chat.messages, tools=chat.tools, tokenize=False)
+
     def _tokenizer(self) -> Any:
         if self.fingerprint not in _tokenizers:
             _tokenizers[self.fingerprint] = pickle.loads((self.folder / "tokenizer.pickle").read_bytes())
-        if _tokenizers[self.fingerprint].fingerprint() != self.fingerprint:
-            raise ValueError(f"The tokenizer changed after the job in {self.folder} began; set it up again.")
         return _tokenizers[self.fingerprint]
 
 

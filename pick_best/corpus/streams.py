@@ -5,12 +5,17 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 BLOCK = 1 << 18
+BOM = b"\xef\xbb\xbf"
+
+Line = tuple[int, bytes]
+"""A line's number, from 1, and its bytes with the line end."""
 
 # What the decompressors raise on a file that is cut short or is not what its name says.
 STREAM_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
@@ -22,9 +27,25 @@ _FORMATS = {
     ".ndjson": "json",
     ".json": "json",
     ".csv": "csv",
-    ".tsv": "csv",
+    ".tsv": "tsv",
     ".parquet": "parquet",
     ".pq": "parquet",
+    ".arrow": "arrow",
+    ".feather": "arrow",
+}
+_SOURCE = re.compile(
+    r"\.(md|mdx|markdown|rst|adoc|tex|html?|css|scss|py|pyi|pyx|js|mjs|cjs|jsx|ts|tsx|vue|svelte|c|h|cc|cpp"
+    r"|cxx|hh|hpp|cu|m|mm|java|kt|kts|scala|groovy|go|rs|swift|zig|dart|rb|php|pm|lua|r|jl|hs|exs?|erl|clj"
+    r"|lisp|f90|sql|sh|bash|zsh|ps1|proto|cmake|toml|ya?ml)"
+)
+# In `europarl.cs` the ending is Czech, not C#. These count as source code only if they read like it.
+_ALSO_LANGUAGES = (".cs", ".ml", ".pl")
+_CODE = re.compile(rb"^(#!|(using|use|namespace) .*;|let .*=)|[{}]\s*$", re.MULTILINE)
+_NOT_TEXT: dict[bytes | tuple[bytes, ...], str] = {
+    b"PK\x03\x04": "it is a zip archive, as .xlsx and .docx files are too. Unpack it, or save it as text.",
+    b"\x1f\x8b": "it is compressed with gzip. End its name in .gz.",
+    b"PAR1\x15": "it is Parquet. End its name in .parquet.",
+    (b"\xff\xfe", b"\xfe\xff"): "line 1 is not UTF-8 (UTF-16, or not text). Save the file as UTF-8.",
 }
 
 
@@ -53,10 +74,14 @@ def is_compressed(path: str) -> bool:
 
 def format_of(path: str) -> str | None:
     """
-    >>> format_of("news.JSONL.gz"), format_of("notes.md")
-    ('json', None)
+    >>> format_of("news.JSONL.gz"), format_of("notes.md"), format_of("train.en")
+    ('json', 'source', None)
     """
-    return _FORMATS.get(_suffix(os.path.splitext(path)[0] if is_compressed(path) else path))
+    suffix = _suffix(os.path.splitext(path)[0] if is_compressed(path) else path)
+    if suffix in _ALSO_LANGUAGES and os.path.isfile(path):
+        with suppress(*STREAM_ERRORS), opened(path) as stream:
+            return "source" if _CODE.search(stream.read(2048)) else None
+    return "source" if _SOURCE.fullmatch(suffix) else _FORMATS.get(suffix)
 
 
 def _suffix(path: str) -> str:
@@ -98,21 +123,32 @@ def _block(stream: IO[bytes], size: int) -> bytes:
     return block if block.endswith(b"\n") else block + stream.readline()
 
 
-def numbered_lines(path: str, position: int = 0, number: int = 0) -> Iterator[tuple[int, tuple[int, bytes]]]:
+def numbered_lines(path: str, position: int = 0, number: int = 0) -> Iterator[tuple[int, Line]]:
     """From `position` on, each line's end offset, and the line with its number, as a `Cursor` takes them."""
     try:
         with opened(path) as stream:
             if position:
                 stream.seek(position)
             while block := _block(stream, BLOCK):
-                if number == 0 and (block.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in block[:4]):
-                    raise DamagedFile("line 1 is not UTF-8 (UTF-16, or not text). Save the file as UTF-8.")
+                if number == 0:
+                    _check_is_text(block)
                 for line in block.splitlines(keepends=True):
                     position += len(line)
                     number += 1
                     yield position, (number, line)
     except STREAM_ERRORS as error:
         raise DamagedFile(f"after line {number}, " * bool(number) + unreadable(error)) from error
+
+
+def _check_is_text(start: bytes) -> None:
+    for signature, cause in _NOT_TEXT.items():
+        if start.startswith(signature):
+            raise DamagedFile(cause)
+    if b"\0" in start[:4096]:
+        raise DamagedFile(
+            "it holds zero bytes, as UTF-16 and binary files do. Save it as UTF-8; "
+            "or if it is an archive, such as a .tar, unpack it first."
+        )
 
 
 def unreadable(error: Exception) -> str:

@@ -118,7 +118,21 @@ def test_nulls_and_columns(read, suffix):
         ("a.jsonl", b'{"text": "\\ud83d"}\n', "line 1: .*half of a character"),
         ("a.jsonl", b'{"text": 5}\n', "line 1: found 5"),
         ("a.jsonl", b'{"a":' * 100_000, "line 1: broken JSON"),
-        ("a.json", b'[\n{"text": "a"}\n]', "line 1: found a JSON array"),
+        ("a.json", b'[\n{"text": "a"},\n{"text', "line 3 has broken JSON"),
+        ("a.data", b'[{"text": "a"}, {"text', "broken JSON.*end its name in .txt"),
+        ("a.json", b'["a", 5]', "row 2: found 5"),
+        ("a.json", b'["\\ud83d"]', "row 1: .*half of a character"),
+        ("a.jsonl", b'{"messages": [{"who": "a"}]}', "line 1: .*'role' and 'content'"),
+        ("a.csv", b"id,messages\n1,Hello\n", "line 2: found no conversation"),
+        ("a.py", b"a = 1\n# caf\xe9\n", "a.py: in line 2, byte 0xE9"),
+        ("a.zip", b"PK\x03\x04\x14\0\0\0\xe9", "a.zip: it is a zip archive"),
+        ("a.jsonl", gzip.compress(b"{}"), "End its name in .gz"),
+        ("a.arrow", b"not arrow", "a.arrow: the file cannot be read"),
+        *[
+            ("a.txt", text.encode(encoding), "a.txt: it holds zero bytes, as UTF-16")
+            for text in ("भारत एक देश है\n", "Привет, мир")
+            for encoding in ("utf-16-le", "utf-16-be")
+        ],
         ("a.data", b'{"text": "a"}\n', "holds JSON"),
         ("a.txt", b"a\ncaf\xe9\n", "a.txt, line 2: byte 0xE9 is not UTF-8"),
         ("a.txt", "abc\n".encode("utf-16"), "a.txt: line 1 is not UTF-8"),

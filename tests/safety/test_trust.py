@@ -119,7 +119,7 @@ def test_a_bundle_past_the_limit_is_refused_before_it_is_unpacked(pair):
 
 def test_what_is_saved_is_within_the_limit(pair, monkeypatch):
     monkeypatch.setattr(bundle_module, "FREE_BYTES", 0)
-    pair.add_tokens(["a" * 500_000])
+    monkeypatch.setattr(bundle_module, "MAX_RATIO", 1)
     pair.save_pretrained("pair")
     assert AutoTokenizer.from_pretrained("pair").fingerprint() == pair.fingerprint()
     monkeypatch.setattr(bundle_module, "MAX_BYTES", 1000)

@@ -1,0 +1,111 @@
+"""Which files of a folder are its corpus."""
+
+import json
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from .streams import format_of
+
+_PASSED_OVER = (".", "_SUCCESS", "__MACOSX", "__pycache__", "node_modules")
+_METADATA = ("dataset_dict.json", "dataset_info.json", "dataset_infos.json")
+_ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|requirements|package|tsconfig)\b", re.IGNORECASE)
+_TRAIN, _HELD_OUT = (
+    re.compile(rf"(?<![a-z])({names})(?![a-z])", re.IGNORECASE)
+    for names in ("train|training", "test|testing|dev|val|valid|validation|eval")
+)
+
+
+def corpus_files(folder: str) -> list[str]:
+    """A folder holds data or source files, whichever has more bytes. Plain text goes with either."""
+    paths = list(_walk_training_data(folder))
+    data, source = list(filter(is_data, paths)), [path for path in paths if format_of(path) == "source"]
+    if source and (not data or _size(source) > _size(data)):
+        data = [path for path in paths if format_of(path) in ("source", "text")]
+    others = sorted(set(paths) - set(data))
+    if not data:
+        found = f", only files such as {os.path.relpath(others[0], folder)}" if others else ""
+        raise ValueError(
+            f"{folder} holds no text, JSON, CSV, TSV, Parquet, Arrow, Markdown or source file{found}. "
+            "Unpack any archive; to read files of other names as plain text, name them or give a glob."
+        )
+    if others:
+        warnings.warn(
+            f"Left out {len(others)} of the files in {folder}, such as {others[0]}, which are of another "
+            "kind than its corpus. Name them to read them too.",
+            stacklevel=2,
+        )
+    return data
+
+
+def is_data(path: str) -> bool:
+    return format_of(path) not in (None, "source")
+
+
+def is_metadata(path: str) -> bool:
+    """Whether `datasets` wrote the file to describe a dataset."""
+    folder, name = os.path.split(path)
+    return name in _METADATA or (name == "state.json" and _has(folder, "dataset_info.json"))
+
+
+def walk(folder: str) -> Iterator[str]:
+    for path in _entries(folder):
+        yield from walk(path) if os.path.isdir(path) else [path]
+
+
+def _entries(folder: str) -> list[str]:
+    names = sorted(os.listdir(folder))
+    return [os.path.join(folder, name) for name in names if not name.startswith(_PASSED_OVER)]
+
+
+def _has(folder: str, name: str) -> bool:
+    return os.path.isfile(os.path.join(folder, name))
+
+
+def _size(paths: list[str]) -> int:
+    counted = (path for path in paths if not _ABOUT_THE_FOLDER.match(os.path.basename(path)))
+    return sum(map(os.path.getsize, filter(os.path.isfile, counted)))
+
+
+def _walk_training_data(folder: str) -> Iterator[str]:
+    """As `walk`, but of a dataset that `datasets` wrote it gives only the rows of the train split."""
+    if _has(folder, "dataset_dict.json"):
+        if not os.path.isdir(train := os.path.join(folder, "train")):
+            raise _no_train_split(folder, next(filter(os.path.isdir, _entries(folder)), "one split"))
+        yield from _walk_training_data(train)
+    elif _has(folder, "state.json") and _has(folder, "dataset_info.json"):
+        yield from _saved_shards(folder)
+    elif any(_has(folder, name) for name in _METADATA):
+        yield from _train_files(folder)
+    else:
+        for path in _entries(folder):
+            yield from _walk_training_data(path) if os.path.isdir(path) else [path]
+
+
+def _saved_shards(folder: str) -> list[str]:
+    """Beside them may lie the cached results of `map`, which hold the same rows again."""
+    state = Path(folder, "state.json")
+    try:
+        names = [os.path.basename(file["filename"]) for file in json.loads(state.read_bytes())["_data_files"]]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{state} does not list the dataset's files; save it again.") from error
+    if missing := [name for name in names if not _has(folder, name)]:
+        raise FileNotFoundError(f"{state} names {missing[0]}, which is missing; copy the whole dataset.")
+    return [os.path.join(folder, name) for name in names]
+
+
+def _train_files(folder: str) -> list[str]:
+    """The files are named after their splits. A dataset that names none is all one."""
+    names = {path: os.path.relpath(path, folder) for path in walk(folder) if not is_metadata(path)}
+    data = [path for path in names if is_data(path) and not _ABOUT_THE_FOLDER.match(names[path])]
+    if train := [path for path in data if _TRAIN.search(names[path])]:
+        return train
+    if held_out := [path for path in data if _HELD_OUT.search(names[path])]:
+        raise _no_train_split(folder, held_out[0])
+    return data
+
+
+def _no_train_split(folder: str, example: str) -> ValueError:
+    return ValueError(f"The dataset in {folder} has no train split; name what to read, such as {example}.")

@@ -1,0 +1,73 @@
+"""Tell a TSV file whose quotes enclose cells from one whose quotes are text.
+
+pandas and spreadsheets quote as in CSV. Most corpora do not: a line is a row, and a quote that opens on
+one row may close three rows later. Read as CSV, those three would become one.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import chain
+
+from .streams import BOM, Line
+
+_EVIDENCE_BYTES = 1 << 20
+_CELL_OR_STRAY_QUOTE = re.compile(rb'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])|"')
+
+
+def with_quoting(lines: Iterator[tuple[int, Line]], width: int, path: str) -> Iterator[tuple[int, Line]]:
+    """The rows below a header of `width` cells, quoted as in CSV whichever way they were written."""
+    sample: list[tuple[int, Line]] = []
+    for end, (number, line) in lines:
+        if sample or b'"' in line:
+            sample.append((end, (number, line)))
+            if end - sample[0][0] > _EVIDENCE_BYTES:
+                break
+        else:
+            yield end, (number, line)
+    is_quoted = _is_quoted([_bare(line) for _, (_, line) in sample], width, path)
+    for end, (number, line) in chain(sample, lines):
+        yield end, (number, line if is_quoted or b'"' not in line else _quoted(_bare(line), width))
+
+
+def _bare(line: bytes) -> bytes:
+    return line.removeprefix(BOM).rstrip(b"\r\n")
+
+
+def _quoted(row: bytes, width: int) -> bytes:
+    cells = row.split(b"\t") if width > 1 else [row]
+    return b"\t".join(b'"%s"' % cell.replace(b'"', b'""') for cell in cells) + b"\n"
+
+
+def _is_quoted(rows: list[bytes], width: int, path: str) -> bool:
+    """Weigh what only a quoting writer makes against what it never makes: a quote that encloses no cell."""
+    text = b"\n".join(rows)
+    proofs = strays = doubts = 0
+    needless: list[bytes] = []
+    for match in _CELL_OR_STRAY_QUOTE.finditer(text):
+        if (cell := match[1]) is None:
+            strays += 1
+        elif not cell or b'""' in cell:
+            proofs += 1
+        elif b"\t" in cell or b"\n" in cell:
+            start, stop = text.rfind(b"\n", 0, match.start()) + 1, text.find(b"\n", match.end())
+            spanned = text[start : stop if stop >= 0 else None].split(b"\n")
+            if all(row and row.count(b"\t") == width - 1 for row in spanned):
+                doubts += 1
+            else:
+                proofs += 1
+        else:
+            needless.append(cell)
+    if proofs or strays:
+        return proofs >= strays
+    if doubts:
+        warnings.warn(
+            f"In {path} a quote opens on one row and closes on another, and each was read as a row. "
+            "If they are one cell, save the file as CSV.",
+            stacklevel=2,
+        )
+        return False
+    # Excel also quotes each cell that has a comma, and some programs quote every text.
+    commas = [cell.count(b",") for cell in needless]
+    like_excel = all(commas) and sum(commas) == text.count(b",")
+    return like_excel or (len(needless) > 1 and all(b'"' in row for row in rows if row.strip()))
