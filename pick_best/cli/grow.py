@@ -22,6 +22,8 @@ MaxLength = Annotated[int, typer.Option(help="The longest new token, in characte
 Marks = Annotated[
     bool, typer.Option(help="Change the split pattern if it cuts the new words at combining marks.")
 ]
+Keep = Annotated[list[str] | None, typer.Option(help="A corpus whose ids must not change. May be repeated.")]
+LlamaCpp = Annotated[bool, typer.Option("--llama-cpp", help="Use only a split pattern that llama.cpp has.")]
 
 
 @app.command()
@@ -37,10 +39,9 @@ def extend(
     symbols: Annotated[
         Path | None, typer.Option(help="A file of symbols to keep whole: one on each line, or a JSON list.")
     ] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option(help="A corpus whose ids must not change. May be repeated.")
-    ] = None,
+    keep: Keep = None,
     marks: Marks = True,
+    llama_cpp: LlamaCpp = False,
     force: Force = False,
 ) -> None:
     """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
@@ -56,6 +57,7 @@ def extend(
             symbols=symbols or (),
             keep=keep or None,
             marks=marks,
+            llama_cpp=llama_cpp,
         )
         _save(tokenizer, output)
 
@@ -66,14 +68,26 @@ def merge(
     output: Output,
     donors: Annotated[list[str] | None, typer.Argument(help="The tokenizers to take tokens from.")] = None,
     new_tokens: Annotated[int | None, typer.Option(help="Add at most this many tokens.")] = None,
+    keep: Keep = None,
+    column: Column = None,
     marks: Marks = True,
+    llama_cpp: LlamaCpp = False,
     force: Force = False,
 ) -> None:
     """Fold other tokenizers' tokens into a base, with no corpus."""
-    with claim_output(output, force, inputs=[base, *(donors or ())]):
+    with claim_output(output, force, inputs=[base, *(donors or ())], corpora=keep or ()):
         from ..vocabulary.merge import merge
 
-        _save(merge(base, *donors or (), new_tokens=new_tokens, marks=marks), output, from_corpus=False)
+        tokenizer = merge(
+            base,
+            *donors or (),
+            new_tokens=new_tokens,
+            keep=keep or None,
+            column=column,
+            marks=marks,
+            llama_cpp=llama_cpp,
+        )
+        _save(tokenizer, output, from_corpus=False)
 
 
 @app.command()
@@ -87,6 +101,7 @@ def train(
     column: Column = None,
     max_token_length: MaxLength = 32,
     marks: Marks = True,
+    llama_cpp: LlamaCpp = False,
     force: Force = False,
 ) -> None:
     """Train a new tokenizer in a template's style."""
@@ -100,6 +115,7 @@ def train(
             column=column,
             max_token_length=max_token_length,
             marks=marks,
+            llama_cpp=llama_cpp,
         )
         _save(tokenizer, output, grown=False)
 

@@ -9,13 +9,11 @@ from transformers import PreTrainedTokenizerFast
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from ..runtime.members.spec import Spec, family, steps
 from . import spm
+from .classes.pipeline import file_spec
+from .classes.whisper import MOVED_NOTE, last_tokens, move_last
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer, from_spec
-from .spec import fold_added_tokens, spec_of
-
-MARKS_NOTE = (
-    "The split pattern now keeps combining marks inside words; text without marks is split as before. "
-    "llama.cpp may not know the new pattern; --no-marks (marks=False) keeps the old one."
-)
+from .spec import fold_added_tokens, members_of, name_of
+from .summary import Summary
 
 
 def load(source: Source) -> PreTrainedTokenizerFast:
@@ -31,49 +29,50 @@ def load(source: Source) -> PreTrainedTokenizerFast:
     return tokenizer
 
 
-def name_of(tokenizer: PreTrainedTokenizerFast) -> str:
-    return tokenizer.name_or_path or type(tokenizer).__name__
-
-
-def members_of(tokenizer: PreTrainedTokenizerFast) -> list[PreTrainedTokenizerFast]:
-    return list(tokenizer.tokenizers) if is_composite(tokenizer) else [tokenizer]
-
-
-def editable_spec(tokenizer: PreTrainedTokenizerFast, tool: str, *, wordpiece: bool = False) -> Spec:
-    """The spec with its added tokens folded in, or a refusal that names what `tool` cannot handle."""
+def editable_spec(tokenizer: PreTrainedTokenizerFast, tool: str) -> Spec:
+    """The spec as its file has it, with added tokens folded in; or a refusal of what `tool` cannot handle."""
     name = name_of(tokenizer)
     if is_composite(tokenizer):
         raise ValueError(
             f"{name!r} is a composite, and {tool} needs an ordinary tokenizer; pass one of its members, "
             "or flatten it first with `pick-best merge`."
         )
-    spec = spec_of(tokenizer)
-    if kind := _unsupported(spec, wordpiece):
+    spec = file_spec(tokenizer)
+    if kind := _unsupported(spec):
         raise ValueError(
             f"{name!r} is a {kind} tokenizer, which {tool} cannot handle; use a byte-level BPE, "
-            "SentencePiece BPE or Unigram one, or compose it with another by `pick-best build`."
+            "SentencePiece BPE, Unigram or WordPiece one, or compose it with another by `pick-best build`."
         )
     fold_added_tokens(spec)
     return spec
 
 
 def finish(
-    spec: Spec, base: PreTrainedTokenizerFast, pieces: Sequence[str], symbols: Sequence[str] = ()
+    spec: Spec,
+    base: PreTrainedTokenizerFast,
+    summary: Summary,
+    pieces: Sequence[str],
+    symbols: Sequence[str] = (),
 ) -> GrownTokenizer:
     """The tokenizer of a spec that `pieces` were appended to, with the base's `.model` grown in step."""
-    model = None if family(spec) == "byte-level BPE" else spm.model_of(members_of(base)[0])
+    primary = members_of(base)[0]
+    model = spm.model_of(primary) if family(spec) in ("SentencePiece BPE", "Unigram") else None
     if model and spec["model"]["type"] == "BPE":
         spm.add_implied_merges(spec, pieces)
+    if last := last_tokens(primary.get_added_vocab()):
+        move_last(spec, last)
+        summary.notes.append(MOVED_NOTE)
     own = list(dict.fromkeys([*base.init_kwargs.get(SYMBOLS_KEY, ()), *symbols]))
     tokenizer = build_tokenizer(spec, base, **({SYMBOLS_KEY: own} if own else {}))
     tokenizer.sentencepiece_model = model and spm.grown_model(model, spec, symbols)
+    tokenizer.summary, summary.size_after = summary, len(tokenizer)
     return tokenizer
 
 
-def _unsupported(spec: Spec, wordpiece: bool) -> str | None:
+def _unsupported(spec: Spec) -> str | None:
     model, kind = spec["model"], family(spec)
     if model["type"] not in ("BPE", "Unigram"):
-        return None if wordpiece and model["type"] == "WordPiece" else model["type"]
+        return None if model["type"] == "WordPiece" else model["type"]
     if model.get("end_of_word_suffix") or model.get("continuing_subword_prefix"):
         return "BPE with word-boundary affixes"
     splitting = [step["type"] for step in steps(spec["pre_tokenizer"])]

@@ -1,16 +1,22 @@
 """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
 
+from copy import deepcopy
+from functools import partial
+
 from ..corpus.reader import Corpus, read_texts
 from ..runtime.members.sources import Source
-from .base import MARKS_NOTE, editable_spec, finish, load
+from .base import editable_spec, finish, load
 from .grown import SYMBOLS_KEY, GrownTokenizer
 from .learning.learn import Learner
 from .learning.size import choose_size
 from .learning.study import study
 from .limits import MAX_TOKEN_LENGTH, Limits, mostly_not_ascii, read_kept
-from .marks import with_marks_in_words
+from .llama_cpp.probe import MARKER, needs_marker, probe_pairs
+from .marks import offer_pattern
 from .summary import HeldOut, Summary, warn_if_short
-from .symbols import Symbols, add_symbols, read_symbols
+from .symbols import Symbols, add_symbols, add_whole_token, read_symbols
+
+_SYMBOLS_NOTE = "The symbols change how this base splits text, and llama.cpp cannot follow that"
 
 
 def extend(
@@ -23,12 +29,14 @@ def extend(
     symbols: Symbols = (),
     keep: Corpus | None = None,
     marks: bool = True,
+    llama_cpp: bool = False,
 ) -> GrownTokenizer:
     """Go on training `base` on `corpus`, and return it with `new_tokens` more tokens.
 
     Without `new_tokens`, the number is chosen, and `summary.curve` shows the sizes that were tried.
     `symbols` stay whole, and come on top of `new_tokens`. The texts of the corpus `keep` keep their ids.
     With `marks`, the split pattern is changed if it cuts the corpus's words at combining marks.
+    With `llama_cpp`, it is changed only to a pattern that llama.cpp has.
 
     >>> tok = extend("gpt2", "hindi.jsonl", new_tokens=8000)
     >>> len(tok), tok.summary.gain.tokens_after < tok.summary.gain.tokens_before
@@ -40,28 +48,34 @@ def extend(
     texts = HeldOut(read_texts(corpus, column=column))
     original = load(base)
     spec = editable_spec(original, "extend")
-    if keep is not None:
-        changed = with_marks_in_words(spec) if marks else None
-        limits.kept = read_kept(spec, changed, read_texts(keep, column=column), own)
-    add_symbols(spec, own)
-    whole = [*own, *original.init_kwargs.get(SYMBOLS_KEY, ())]
-    words, changed_pattern = study(
-        spec, texts, marks=marks and not limits.kept.needs_base_pattern, whole=whole
+    summary, base_splitting = Summary(len(original), len(original)), deepcopy(spec["pre_tokenizer"])
+    offered = partial(
+        offer_pattern, spec, type(original), marks=marks and new_tokens != 0, llama_cpp=llama_cpp
     )
+    if keep is not None:
+        limits.kept = read_kept(spec, original, offered().spec, read_texts(keep, column=column), own)
+    add_symbols(spec, own)
+    if spec["pre_tokenizer"] != base_splitting:
+        if llama_cpp:
+            raise ValueError(f"{_SYMBOLS_NOTE}; leave out --symbols or --llama-cpp.")
+        summary.notes.append(f"{_SYMBOLS_NOTE}.")
+    whole = [*own, *original.init_kwargs.get(SYMBOLS_KEY, ())]
+    words = study(spec, texts, limits.kept.allows(offered()), summary, whole)
     limits.keep_ascii = mostly_not_ascii(words)
-    learner, summary = Learner(spec, words, limits), Summary(len(original), len(original))
-    if new_tokens is None:
-        new_tokens = choose_size(learner, texts, summary, "--new-tokens")
-    spec, pieces = learner.grown_sparing_ascii(new_tokens)
-    warn_if_short(len(pieces), new_tokens, "the corpus is too small for more")
+    markers = int(new_tokens != 0 and needs_marker(spec, base_splitting))
+    if not markers:
+        limits.kept.pairs |= probe_pairs(spec, original)
 
-    tokenizer = finish(spec, original, pieces, own)
-    summary.size_after, summary.gain = len(tokenizer), texts.gain(original, tokenizer)
-    tokenizer.summary = summary
-    if changed_pattern:
-        summary.notes.append(MARKS_NOTE)
-    elif limits.kept.needs_base_pattern:
-        summary.notes.append("The split pattern still cuts at marks: changing it would change the kept ids.")
+    learner = Learner(spec, words, limits)
+    if new_tokens is None:
+        new_tokens = choose_size(learner, texts, summary, "--new-tokens", markers)
+    spec, pieces = learner.grown_sparing_ascii(new_tokens - markers)
+    if markers:
+        add_whole_token(spec, MARKER)
+    warn_if_short(len(pieces) + markers, new_tokens, "the corpus is too small for more")
+
+    tokenizer = finish(spec, original, summary, pieces, own)
+    summary.gain = texts.gain(original, tokenizer)
     if limits.keep_ascii and not own:
         summary.notes.append("The corpus is mostly not ASCII, so ASCII text keeps its ids.")
     return tokenizer

@@ -1,52 +1,58 @@
-"""Turn an edited spec into an ordinary fast tokenizer, whose saved folder loads back as it was built."""
+"""Turn an edited spec into an ordinary fast tokenizer, whose saved folder loads back as it was built.
 
-import json
+The result has its base's class where that class builds the right pipeline, and the generic one otherwise.
+"""
+
 import os
 import tempfile
+import warnings
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
+import transformers
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.members.spec import Spec
 from ..runtime.storage.folder import CONFIG_FILE, staged
-from .spec import spec_of
+from .classes.behaviour import added_methods
+from .classes.pipeline import TOKENIZER_FILE, Pipeline, file_pipeline, named_class, pipeline_of, with_pipeline
+from .classes.settings import (
+    GUARD_KEY,
+    adds_prefix_space,
+    class_settings_of,
+    make_portable,
+    settings_of,
+    side_files,
+)
+from .spec import members_of, name_of, spec_of
 from .stock import AUTO_MAP, LOADER_FILE, LOADER_SOURCE, needs_loader
 from .summary import Summary
 
 SYMBOLS_KEY = "user_symbols"
 
-_LIVE_SETTINGS = (
-    "chat_template",
-    "clean_up_tokenization_spaces",
-    "model_input_names",
-    "model_max_length",
-    "padding_side",
-    "response_template",
-    "split_special_tokens",
-    "truncation_side",
-)
-# These say where the base came from or how to rebuild its pipeline, which the spec now does.
-_NOT_SETTINGS = {
-    *("add_bos_token", "add_eos_token", "added_tokens_decoder", "additional_special_tokens", "auto_map"),
-    *("backend", "extra_special_tokens", "files_loaded", "from_slow", "is_local", "local_files_only"),
-    *("merges", "model_specific_special_tokens", "name_or_path", "tokenizer_class", "vocab", "vocab_size"),
-    *("fidelity", "granularity", "tokenizers"),  # A composite's.
-    *("cache_dir", "proxies", "token", "trust_remote_code"),  # Only a caller may set these.
-}
+
+class Pipelines(NamedTuple):
+    loaded: Pipeline
+    file: Pipeline
 
 
 class GrownTokenizer(PreTrainedTokenizerFast):
-    """Differs from its parent only in how it saves; what it saves is a plain `PreTrainedTokenizerFast`."""
+    """Differs from a class of transformers only in how it saves; what it saves loads without this package."""
 
     only_changes_saving = True
     summary: Summary
     sentencepiece_model: bytes | None = None
+    pipelines: Pipelines | None = None
+    """Under a named class: the pipeline that the class builds, and the one for tokenizer.json."""
     _auto_map: dict[str, Any] | None = None  # transformers writes this into the config.
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
-        self._auto_map = AUTO_MAP if needs_loader(spec_of(self), Path(save_directory)) else None
+        edited = GUARD_KEY in self.init_kwargs
+        self._auto_map = (
+            AUTO_MAP if needs_loader(spec_of(self), Path(save_directory), named_class(self), edited) else None
+        )
         with staged(save_directory) as stage:
             files = super().save_pretrained(stage, *args, **{**kwargs, "push_to_hub": False})
         if kwargs.get("push_to_hub"):
@@ -58,61 +64,111 @@ class GrownTokenizer(PreTrainedTokenizerFast):
         return tuple(os.path.join(save_directory, os.path.relpath(file, stage)) for file in files)
 
     def _save_pretrained(self, save_directory: str, file_names: tuple[str, ...], **kwargs: Any) -> Any:
-        files = super()._save_pretrained(save_directory, file_names, **kwargs)
         prefix = f"{kwargs['filename_prefix']}-" if kwargs.get("filename_prefix") else ""
-        _make_portable(Path(save_directory, prefix + CONFIG_FILE))
-        extras = {
-            LOADER_FILE: LOADER_SOURCE.encode() if self._auto_map else None,
+        kind = None if self._auto_map else named_class(self)
+        make_portable(Path(save_directory, prefix + CONFIG_FILE), self, kind)
+        spec = orjson.loads(self.backend_tokenizer.to_str())
+        if kind:
+            spec = with_pipeline(spec, file_pipeline(self, pipeline_of(spec)))
+        contents = {
+            prefix + TOKENIZER_FILE: orjson.dumps(spec, option=orjson.OPT_INDENT_2),
             f"{prefix}tokenizer.model": self.sentencepiece_model,
+            LOADER_FILE: LOADER_SOURCE.encode() if self._auto_map else None,
+            **{prefix + name: data for name, data in side_files(self).items()},
         }
-        for name, data in extras.items():
+        for name, data in contents.items():
             if data:
                 Path(save_directory, name).write_bytes(data)
-                files += (os.path.join(save_directory, name),)
-        return files
+                file_names += (os.path.join(save_directory, name),)
+        return file_names
 
 
 def build_tokenizer(spec: Spec, base: PreTrainedTokenizerFast, **settings: Any) -> GrownTokenizer:
-    """A tokenizer of `spec` with the base's special tokens, chat template and other settings."""
-    return from_spec(spec, **{**settings_of(base), **settings})
+    """A tokenizer of `spec` with the base's class, special tokens, chat template and other settings."""
+    primary, kind = members_of(base)[0], named_class(base)
+    loaded = pipeline_of(spec_of(primary))
+    pipelines = Pipelines(loaded, file_pipeline(primary, loaded))
+    edited = pipeline_of(spec) not in pipelines
+    tokenizer = _of_class(kind, spec, base, pipelines, settings) if kind and not edited else None
+    if tokenizer is None:
+        guard = {GUARD_KEY: None} if edited or kind else {}
+        tokenizer = from_spec(spec, **{**settings_of(base), **guard, **settings})
+    if primary is base:
+        _check_behaviour(base, tokenizer)
+    return tokenizer
 
 
 def from_spec(spec: Spec, **settings: Any) -> GrownTokenizer:
-    # transformers 4 writes this setting into the pre-tokenizer.
-    settings["add_prefix_space"] = (spec["pre_tokenizer"] or {}).get("add_prefix_space", False)
+    """A tokenizer of the generic class, which every version of transformers loads as its file stands."""
+    settings["add_prefix_space"] = adds_prefix_space(spec)
     # Given an object, transformers would copy it, which takes as long as building it.
     with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "tokenizer.json")
+        file = Path(scratch, TOKENIZER_FILE)
         file.write_bytes(orjson.dumps(spec))
         tokenizer = GrownTokenizer(tokenizer_file=str(file), **settings)
     tokenizer.init_kwargs.pop("tokenizer_file", None)
     return tokenizer
 
 
-def settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
-    settings = {
-        key: value
-        for key, value in base.init_kwargs.items()
-        if key not in _NOT_SETTINGS and not key.endswith(("_file", "_token"))
-    }
-    settings.update(
-        (key, getattr(base, key)) for key in _LIVE_SETTINGS if getattr(base, key, None) is not None
+def _of_class(
+    kind: Any,
+    spec: Spec,
+    base: PreTrainedTokenizerFast,
+    pipelines: Pipelines,
+    settings: dict[str, Any],
+) -> GrownTokenizer | None:
+    """Load `spec` as the class will load the saved folder. None if it then runs otherwise than the base does."""
+    files = side_files(base)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, data in {
+            **files,
+            TOKENIZER_FILE: orjson.dumps(with_pipeline(spec, pipelines.file)),
+        }.items():
+            Path(scratch, name).write_bytes(data)
+        tokenizer = kind.from_pretrained(scratch, **{**class_settings_of(base), **settings})
+    built, wanted = spec_of(tokenizer), with_pipeline(spec, pipelines.loaded)
+    if _essentials(built) != _essentials(wanted):
+        return None
+    tokenizer.__class__ = _grown_class(kind)
+    tokenizer.pipelines, tokenizer.side_files, tokenizer.name_or_path = pipelines, files, ""
+    for key in [key for key in tokenizer.init_kwargs if key.endswith("_file")]:
+        del tokenizer.init_kwargs[key]
+    return tokenizer
+
+
+def _essentials(spec: Spec) -> tuple[Any, ...]:
+    added = {token["id"]: token["content"] for token in spec["added_tokens"]}
+    vocabulary = [spec["model"].get(key) for key in ("vocab", "merges", "unk_id")]
+    return pipeline_of(spec), spec["post_processor"], added, vocabulary
+
+
+def _check_behaviour(base: PreTrainedTokenizerFast, result: GrownTokenizer) -> None:
+    kept = added_methods(type(result), helpers=True)
+    if lost := [name for name in added_methods(type(base)) if name not in kept]:
+        raise ValueError(
+            f"{name_of(base)!r} is a {type(base).__name__}, whose own methods ({', '.join(lost[:3])}) the "
+            "result would lose: transformers cannot load that class with this pipeline. Leave out --symbols "
+            "and any edit of the pipeline, or load the base as a PreTrainedTokenizerFast to do without them."
+        )
+    if lost := [name for name in added_methods(type(base), helpers=True) if name not in kept]:
+        warnings.warn(
+            f"{type(base).__name__} cannot load the changed pipeline, so the result has the generic class, "
+            f"without {', '.join(lost)}.",
+            stacklevel=5,
+        )
+
+
+@cache
+def _grown_class(kind: type) -> type[GrownTokenizer]:
+    return type(
+        kind.__name__,
+        (GrownTokenizer, kind),
+        {"__qualname__": f"Grown{kind.__name__}", "__module__": __name__},
     )
-    roles = {role: token for role, token in base.special_tokens_map.items() if isinstance(token, str)}
-    standard = {f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
-    settings.update(roles)
-    if others := [token for token in base.all_special_tokens if token not in roles.values()]:
-        settings["additional_special_tokens"] = others
-    if not hasattr(base, "_extra_special_tokens") and roles.keys() - standard:  # transformers 4
-        settings["extra_special_tokens"] = {role: roles[role] for role in roles.keys() - standard}
-    return settings
 
 
-def _make_portable(file: Path) -> None:
-    config = json.loads(file.read_text(encoding="utf-8"))
-    config["tokenizer_class"] = "PreTrainedTokenizerFast"
-    for role in ("unk_token", "eos_token", "pad_token"):  # A stock class fills in those that are left out.
-        config.setdefault(role, None)
-    if isinstance(config.get("extra_special_tokens"), list):  # A list here crashes transformers 4.
-        config["additional_special_tokens"] = config.pop("extra_special_tokens")
-    file.write_text(json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n", encoding="utf-8")
+def __getattr__(name: str) -> type[GrownTokenizer]:
+    """Lets pickle find `GrownGPT2Tokenizer` and its like in a new process."""
+    if not name.startswith("Grown"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _grown_class(getattr(transformers, name.removeprefix("Grown")))

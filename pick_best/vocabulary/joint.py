@@ -11,9 +11,9 @@ import numpy as np
 from ..runtime.members.sources import Source, is_composite
 from ..runtime.members.spec import spellings, token_bytes
 from ..runtime.storage.folder import staged
-from .base import load, members_of, name_of
+from .base import load
 from .progress import tracked
-from .spec import spec_of
+from .spec import members_of, name_of, spec_of
 
 Pairwise = dict[str, dict[str, int]]
 

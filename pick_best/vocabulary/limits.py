@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
+
+from transformers import PreTrainedTokenizerFast
 
 from ..runtime.members.spec import Spec
-from .spec import backend_of
-from .words import batches
+from .learning.wordpiece import pieces_that_change
+from .marks import Offer
+from .spec import backend_of, is_wordpiece, plain_backend
+from .words import batches, word_splitter
 
 MAX_TOKEN_LENGTH = 32
 
@@ -18,7 +22,12 @@ class Kept:
     pairs: set[tuple[int, int]] = field(default_factory=set)
     words: str = ""
     """Its distinct words in the model's spelling, end to end. Unigram may re-cut any part of a word."""
+    pieces: set[str] = field(default_factory=set)
+    """The pieces that WordPiece would prefer to those that its words have now."""
     needs_base_pattern: bool = False
+
+    def allows(self, offer: Offer) -> Offer:
+        return Offer.refused("changing it would change the kept ids") if self.needs_base_pattern else offer
 
 
 @dataclass
@@ -37,14 +46,22 @@ class Limits:
         return len(data) <= self.max_length or len(data.decode(errors="replace")) <= self.max_length
 
 
-def read_kept(spec: Spec, with_marks: Spec | None, texts: Iterable[str], symbols: Collection[str]) -> Kept:
+def read_kept(
+    spec: Spec,
+    tokenizer: PreTrainedTokenizerFast,
+    with_marks: Spec | None,
+    texts: Iterable[str],
+    symbols: Collection[str] = (),
+) -> Kept:
     """`with_marks` is the spec with a changed pattern, if that is being considered."""
+    loaded = plain_backend(tokenizer)  # Its class may cut text otherwise than `spec` does.
     base = backend_of(**{**spec, "post_processor": None})
     changed = with_marks and backend_of(**{**with_marks, "post_processor": None})
     kept, words = Kept(), set[str]()
     for batch in batches(texts, 200_000):
         rows = [encoding.ids for encoding in base.encode_batch_fast(batch)]
-        kept.pairs.update(pair for row in rows for pair in pairwise(row))
+        as_loaded = [encoding.ids for encoding in loaded.encode_batch_fast(batch, add_special_tokens=False)]
+        kept.pairs.update(pair for row in (*rows, *as_loaded) for pair in pairwise(row))
         if changed and not kept.needs_base_pattern:
             kept.needs_base_pattern = rows != [encoding.ids for encoding in changed.encode_batch_fast(batch)]
         normalized = "\n".join(map(base.normalizer.normalize_str, batch) if base.normalizer else batch)
@@ -55,6 +72,10 @@ def read_kept(spec: Spec, with_marks: Spec | None, texts: Iterable[str], symbols
                 "remove it from the symbols or from that corpus."
             )
         words.update(plain.replace("\n", " \n ").split(" "))
+    if is_wordpiece(spec):
+        return Kept(
+            pieces=set(pieces_that_change(spec, set(chain.from_iterable(map(word_splitter(spec), words)))))
+        )
     kept.words = "".join(f"▁{word}" for word in words)
     return kept
 

@@ -5,12 +5,15 @@ Thai syllable, however long one trains.
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import regex
 
 from ..runtime.members.patterns import LETTERS_AND_MARKS, MARKS
 from ..runtime.members.spec import Spec
-from .spec import explicit_steps, is_byte_level, set_pre_tokenizer
+from .classes.behaviour import added_methods
+from .spec import explicit_steps, is_byte_level, set_pre_tokenizer, split_on
+from .stock import QWEN2_PATTERN, QWEN3_5_PATTERN
 
 MARK = regex.compile(f"[{MARKS}]")
 
@@ -18,6 +21,39 @@ _MARKED_LETTER = regex.compile(rf"\p{{L}}[{MARKS}]")
 _LETTERS = r"\p{L}+"
 # Stray accents in a European corpus stay far below this, and do not justify a new pattern.
 _MARKED_SHARE = 0.02
+
+
+@dataclass
+class Offer:
+    """The pattern to use if the words have marks, and what to tell the user in that case."""
+
+    spec: Spec | None = None
+    note: str | None = None
+
+    @classmethod
+    def refused(cls, reason: str) -> "Offer":
+        return cls(
+            None, f"The split pattern still cuts words at combining marks, which costs tokens: {reason}."
+        )
+
+
+def offer_pattern(spec: Spec, kind: type, *, marks: bool, llama_cpp: bool) -> Offer:
+    """`kind` is the base's class."""
+    changed = with_marks_in_words(spec) if marks else None
+    if changed is None:
+        return Offer()
+    if added_methods(kind):
+        return Offer.refused(f"transformers loads a {kind.__name__} only with its own pattern")
+    note = "The split pattern now keeps combining marks inside words; text without marks is split as before."
+    if not llama_cpp:
+        return Offer(
+            changed, f"{note} llama.cpp does not have this pattern; --llama-cpp keeps to those that it has."
+        )
+    first, *others = explicit_steps(spec)
+    if first != split_on(QWEN2_PATTERN):
+        return Offer.refused("llama.cpp has no pattern for this base that keeps them")
+    set_pre_tokenizer(changed, [split_on(QWEN3_5_PATTERN), *others])
+    return Offer(changed, f"{note} Convert the model for llama.cpp with `pick-best gguf`.")
 
 
 def with_marks_in_words(spec: Spec) -> Spec | None:

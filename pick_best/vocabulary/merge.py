@@ -1,20 +1,33 @@
 """Fold other tokenizers' tokens into a base, with no corpus."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise, zip_longest
 
 from transformers import PreTrainedTokenizerFast
 
+from ..corpus.reader import Corpus, read_texts
 from ..runtime.members.sources import Source, is_composite
 from ..runtime.members.spec import Spec, spellings, token_bytes
-from .base import MARKS_NOTE, editable_spec, finish, load, members_of
+from .base import editable_spec, finish, load
 from .grown import GrownTokenizer
 from .learning.unigram import add_scored, ordinary_scores
-from .limits import mostly_not_ascii, nearly_none_ascii
-from .marks import needs_marks, with_marks_in_words
+from .learning.wordpiece import character_counts
+from .limits import Kept, mostly_not_ascii, nearly_none_ascii, read_kept
+from .llama_cpp.probe import MARKER, needs_marker, probe_pairs
+from .marks import needs_marks, offer_pattern
 from .progress import tracked
-from .spec import Spelling, append_pieces, backend_of, is_byte_level, piece_ids, spec_of
+from .spec import (
+    Spelling,
+    append_pieces,
+    backend_of,
+    is_byte_level,
+    is_wordpiece,
+    members_of,
+    piece_ids,
+    spec_of,
+)
 from .summary import Summary, warn_if_short
 from .symbols import add_whole_token
 from .words import word_splitter
@@ -23,12 +36,18 @@ _LAST = float("inf")
 
 
 def merge(
-    base: Source, *donors: Source | list[Source], new_tokens: int | None = None, marks: bool = True
+    base: Source,
+    *donors: Source | list[Source],
+    new_tokens: int | None = None,
+    keep: Corpus | None = None,
+    column: str | None = None,
+    marks: bool = True,
+    llama_cpp: bool = False,
 ) -> GrownTokenizer:
     """`base` with the donors' tokens, most useful first, and at most `new_tokens` new ids.
 
     Donors may be of any family. A composite stands for its members, so `merge(composite)` is the
-    ordinary tokenizer nearest to it.
+    ordinary tokenizer nearest to it. `keep`, `marks` and `llama_cpp` are as for `extend`.
     """
     if new_tokens is not None and new_tokens < 0:
         raise ValueError(f"The number of new tokens must be 0 or more, not {new_tokens}.")
@@ -42,17 +61,23 @@ def merge(
 
     known = set(token_bytes(spec))
     offers = [[token for token in _ranked_tokens(donor) if token not in known] for donor in others]
-    changed = with_marks_in_words(spec) if marks and any(needs_marks(_as_words(o)) for o in offers) else None
-    spec = changed or spec
-    wanted = _take_turns(spec, offers)
-    add = _add_scored if spec["model"]["type"] == "Unigram" else _add_merged
-    pieces = add(spec, wanted, new_tokens)
-    warn_if_short(len(pieces), new_tokens, "the donors have no more that the base can use")
+    summary, base_splitting = Summary(len(primary), len(primary)), spec["pre_tokenizer"]
+    pattern = offer_pattern(spec, type(primary), marks=marks and new_tokens != 0, llama_cpp=llama_cpp)
+    kept = Kept() if keep is None else read_kept(spec, primary, pattern.spec, read_texts(keep, column=column))
+    pattern = kept.allows(pattern)
+    if pattern.note and any(needs_marks(_as_words(offer)) for offer in offers):
+        spec = pattern.spec or spec
+        summary.notes.append(pattern.note)
+    markers = int(needs_marker(spec, base_splitting))
+    if not markers:
+        kept.pairs |= probe_pairs(spec, primary)
+    add = {"BPE": _add_merged, "Unigram": _add_scored, "WordPiece": _add_whole}[spec["model"]["type"]]
+    pieces = add(spec, _take_turns(spec, offers), new_tokens and new_tokens - markers, kept)
+    if markers:
+        add_whole_token(spec, MARKER)
+    warn_if_short(len(pieces) + markers, new_tokens, "the donors have no more that the base can use")
     symbols = _carry_added_tokens(spec, original) if is_composite(original) else []
-
-    tokenizer = finish(spec, original, pieces, symbols)
-    tokenizer.summary = Summary(len(primary), len(tokenizer), notes=[MARKS_NOTE] if changed else [])
-    return tokenizer
+    return finish(spec, original, summary, pieces, symbols)
 
 
 def _ranked_tokens(donor: PreTrainedTokenizerFast) -> list[bytes]:
@@ -77,6 +102,8 @@ def _take_turns(spec: Spec, offers: list[list[bytes]]) -> list[bytes]:
     fits = _fits(spec)
     usable = []
     for offer in offers:
+        if is_wordpiece(spec):  # It sets apart each sign and Chinese character, which then starts a word.
+            offer = [token if fits(token) else b" " + token for token in offer]
         keep_ascii = mostly_not_ascii(_as_words(offer))
         usable.append([token for token in offer if not (keep_ascii and token.isascii()) and fits(token)])
     return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*usable)))))
@@ -90,6 +117,9 @@ def _fits(spec: Spec) -> Callable[[bytes], bool]:
         text = token.decode(errors="ignore")
         if not on_bytes and (text.encode() != token or "\0" in text):
             return False
+        if is_wordpiece(spec):
+            word = text[1:] if text.startswith(" ") else "a" + text
+            return bool(word) and split(word) == [word]
         word = text if on_bytes else write(token)
         # After a letter, too: alone, a token that begins with a mark is split.
         return not text or any(word in part for probe in (text, "a" + text) for part in split(probe))
@@ -97,20 +127,24 @@ def _fits(spec: Spec) -> Callable[[bytes], bool]:
     return fits
 
 
-def _add_merged(spec: Spec, wanted: list[bytes], budget: int | None) -> list[str]:
+def _add_merged(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept) -> list[str]:
     write, read = Spelling(spec).write, Spelling(spec).read
     targets, budget = list(map(write, wanted)), budget and min(budget, sys.maxsize)
-    steps = list(islice(_steps_towards(spec, targets, lambda piece: True), budget))
+    steps = list(islice(_steps_towards(spec, targets, kept, lambda piece: True), budget))
     made = [read("".join(step)) for step in steps]
     if nearly_none_ascii(made) and any(map(bytes.isascii, made)):
-        steps = list(islice(_steps_towards(spec, targets, lambda piece: not read(piece).isascii()), budget))
+        steps = list(
+            islice(_steps_towards(spec, targets, kept, lambda piece: not read(piece).isascii()), budget)
+        )
     pieces = list(map("".join, steps))
     append_pieces(spec, pieces)
     spec["model"]["merges"] += [list(step) for step in steps if len(step) == 2]
     return pieces
 
 
-def _steps_towards(spec: Spec, targets: list[str], allow: Callable[[str], bool]) -> Iterator[tuple[str, ...]]:
+def _steps_towards(
+    spec: Spec, targets: list[str], kept: Kept, allow: Callable[[str], bool]
+) -> Iterator[tuple[str, ...]]:
     """The characters and merges that build each target from the pieces that all earlier merges leave.
 
     Copying the donor's own merges would leave dead tokens, since the base's merges run first.
@@ -124,16 +158,22 @@ def _steps_towards(spec: Spec, targets: list[str], allow: Callable[[str], bool])
     tokenize = backend_of(model={**model, "vocab": vocab, "dropout": None}).model.tokenize
     donor_rank = {piece: rank for rank, piece in enumerate(targets)}
     ranks: dict[tuple[str, str], int] = {}
+    names, kept_characters = spellings(spec), set(kept.words)
+    barred = {(names[left], names[right]) for left, right in kept.pairs}
     for target in tracked(targets, "Merging tokens"):
         if missing := [char for char in dict.fromkeys(target) if char not in taken]:
             # A byte that the base drops, or spells by fallback in one token, gains nothing from a piece.
-            if is_byte_level(spec) or any(map(str.isascii, missing)):
+            if is_byte_level(spec) or any(char.isascii() or char in kept_characters for char in missing):
                 continue
             taken.update(missing)
             yield from ((char,) for char in missing)
         parts = [token.value for token in tokenize(target)]
         while len(parts := _merged(parts, ranks)) > 1:
-            free = [pair for pair in pairwise(parts) if "".join(pair) not in taken and allow("".join(pair))]
+            free = [
+                pair
+                for pair in pairwise(parts)
+                if pair not in barred and "".join(pair) not in taken and allow("".join(pair))
+            ]
             if not free:
                 break
             pair = min(free, key=lambda pair: donor_rank.get("".join(pair), _LAST))
@@ -149,15 +189,37 @@ def _merged(parts: list[str], ranks: dict[tuple[str, str], int]) -> list[str]:
     return parts
 
 
-def _add_scored(spec: Spec, wanted: list[bytes], budget: int | None) -> list[str]:
+def _add_scored(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept) -> list[str]:
     """A donor's scores are on another scale, so its nth token scores like the base's nth."""
     known, scale = piece_ids(spec), ordinary_scores(spec)
     spelled = map(Spelling(spec).write, wanted)
-    pieces = [piece for piece in dict.fromkeys(p for s in spelled for p in (*s, s)) if piece not in known][
-        :budget
-    ]
+    offered = dict.fromkeys(piece for token in spelled for piece in (*token, token))
+    pieces = list(
+        islice(
+            (piece for piece in offered if piece not in known and piece not in kept.words),
+            budget and min(budget, sys.maxsize),
+        )
+    )
     add_scored(spec, {piece: scale[min(rank, len(scale) - 1)] for rank, piece in enumerate(pieces)})
     return pieces
+
+
+def _add_whole(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept) -> list[str]:
+    """WordPiece needs no steps towards a token, but one missing character makes a whole word unknown."""
+    known, write, words = piece_ids(spec), Spelling(spec).write, [token.decode().strip() for token in wanted]
+    forms = defaultdict[str, list[str]](list)
+    for piece in character_counts(spec, dict.fromkeys(words, 1)):
+        forms[piece[-1]].append(piece)
+    offered = dict.fromkeys(
+        piece
+        for token, word in zip(wanted, words, strict=True)
+        for piece in chain(*map(forms.__getitem__, word), [write(token)])
+    )
+    pieces = [piece for piece in offered if piece not in known and piece not in kept.pieces]
+    if nearly_none_ascii([piece.encode() for piece in pieces[:budget]]):
+        pieces = [piece for piece in pieces if not piece.isascii()]
+    append_pieces(spec, pieces[:budget])
+    return pieces[:budget]
 
 
 def _carry_added_tokens(spec: Spec, composite: PreTrainedTokenizerFast) -> list[str]:

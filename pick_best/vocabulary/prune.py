@@ -17,11 +17,11 @@ from ..runtime.members.sources import Source, is_composite
 from ..runtime.members.spec import Spec, steps
 from ..runtime.ragged import Array
 from . import spm
-from .base import load, name_of
+from .base import load
 from .grown import SYMBOLS_KEY, build_tokenizer
 from .prune_choice import Choice, count_usage
 from .prune_pieces import Pieces, pruned_model
-from .spec import spec_of
+from .spec import name_of, spec_of
 from .summary import Summary
 
 

@@ -9,7 +9,22 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.members.patterns import GPT2_PATTERN
+from ..runtime.members.sources import is_composite
 from ..runtime.members.spec import Spec, family, from_byte_level, spellings, steps, to_byte_level
+
+
+def name_of(tokenizer: PreTrainedTokenizerFast) -> str:
+    return tokenizer.name_or_path or type(tokenizer).__name__
+
+
+def members_of(tokenizer: PreTrainedTokenizerFast) -> list[PreTrainedTokenizerFast]:
+    return list(tokenizer.tokenizers) if is_composite(tokenizer) else [tokenizer]
+
+
+def plain_backend(tokenizer: PreTrainedTokenizerFast) -> Tokenizer:
+    """The backend, or a copy if the caller's last call left padding or truncation, which are not ours to reset."""
+    backend = tokenizer.backend_tokenizer
+    return backend_of(**spec_of(tokenizer)) if backend.truncation or backend.padding else backend
 
 
 def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:
@@ -32,21 +47,32 @@ def is_byte_level(spec: Spec) -> bool:
     return family(spec) == "byte-level BPE"
 
 
+def is_wordpiece(spec: Spec) -> bool:
+    return bool(spec["model"]["type"] == "WordPiece")
+
+
 def space_marker(spec: Spec) -> str:
     """What a SentencePiece-style vocabulary writes for a space."""
     return next((s["replacement"] for s in steps(spec["pre_tokenizer"]) if s["type"] == "Metaspace"), "▁")
 
 
 class Spelling:
-    """Converts between a BPE or Unigram vocabulary's pieces and the bytes that they stand for."""
+    """Converts between a vocabulary's pieces and the bytes that they stand for."""
 
     def __init__(self, spec: Spec) -> None:
         self._marker = None if is_byte_level(spec) else space_marker(spec)
+        self._prefix = spec["model"]["continuing_subword_prefix"] if is_wordpiece(spec) else None
 
     def read(self, piece: str) -> bytes:
+        if self._prefix:
+            return (
+                piece.removeprefix(self._prefix) if piece.startswith(self._prefix) else " " + piece
+            ).encode()
         return from_byte_level(piece) if self._marker is None else piece.replace(self._marker, " ").encode()
 
     def write(self, data: bytes) -> str:
+        if self._prefix:
+            return data[1:].decode() if data.startswith(b" ") else self._prefix + data.decode()
         return to_byte_level(data) if self._marker is None else data.decode().replace(" ", self._marker)
 
 

@@ -9,6 +9,8 @@ loads with the flag. So a folder gets one only where its ids would otherwise be 
 import json
 from pathlib import Path
 
+from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
+
 from ..runtime.members.spec import Spec, steps
 
 LOADER_FILE = "tokenization_as_saved.py"
@@ -24,25 +26,29 @@ QWEN2_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-_QWEN3_5_PATTERN = QWEN2_PATTERN.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
+QWEN3_5_PATTERN = QWEN2_PATTERN.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
 
 REBUILT = {
     "qwen2": QWEN2_PATTERN,
-    **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"), _QWEN3_5_PATTERN),
+    **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"), QWEN3_5_PATTERN),
     **dict.fromkeys(("hyperclovax_vision_v2", "siglip2")),
 }
 """The model types that get a stock pipeline, each with its split pattern if the pipeline is Qwen's."""
 
 
-def needs_loader(spec: Spec, folder: Path) -> bool:
-    """Whether the model in `folder`, or else a model of the tokenizer's own family, would change `spec`."""
+def needs_loader(spec: Spec, folder: Path, kind: type | None, edited: bool) -> bool:
+    """Whether the model in `folder`, or else a model of the tokenizer's own family, would change `spec`.
+
+    `kind` is the tokenizer's named class. One that is `edited` makes every named class raise an error.
+    """
     if (model_type := _model_type(folder)) in REBUILT:
-        return not _is_stock(spec, REBUILT[model_type])
+        is_own_class = kind is not None and kind.__name__ == TOKENIZER_MAPPING_NAMES.get(model_type)
+        return edited or not (is_own_class or _is_stock(spec, REBUILT[model_type]))
     used = [step["pattern"].get("Regex", "") for step in steps(spec["pre_tokenizer"]) if "pattern" in step]
-    for stock in (QWEN2_PATTERN, _QWEN3_5_PATTERN):
+    for stock in (QWEN2_PATTERN, QWEN3_5_PATTERN):
         tail = stock[stock.index(r"|\p{N}|") :]  # Growing edits only what comes before the digits.
         if any(pattern.endswith(tail) for pattern in used):
-            return model_type is None and not _is_stock(spec, stock)
+            return model_type is None and (edited or not _is_stock(spec, stock))
     return False
 
 

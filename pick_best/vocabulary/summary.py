@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from transformers import PreTrainedTokenizerFast
 
+from .spec import plain_backend
+
 _EVERY = 50
 _HELD_CHARACTERS = 32_000
 
@@ -71,12 +73,7 @@ class HeldOut:
 
     def _tokens(self, tokenizer: PreTrainedTokenizerFast) -> tuple[int, int]:
         """How many tokens the documents take, and how many of those stand for lost text."""
-        backend = tokenizer.backend_tokenizer
-        if backend.truncation or backend.padding:  # Left by the user's last call, and not ours to reset.
-            backend = type(backend).from_str(backend.to_str())
-            backend.no_truncation()
-            backend.no_padding()
-        rows = backend.encode_batch_fast(self.documents, add_special_tokens=False)
+        rows = plain_backend(tokenizer).encode_batch_fast(self.documents, add_special_tokens=False)
         ids, unknown = [index for row in rows for index in row.ids], tokenizer.unk_token
         if unknown is None:
             return len(ids), 0

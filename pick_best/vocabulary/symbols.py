@@ -13,6 +13,7 @@ from .spec import (
     backend_of,
     explicit_steps,
     is_byte_level,
+    is_wordpiece,
     piece_ids,
     set_pre_tokenizer,
     split_on,
@@ -36,6 +37,10 @@ def add_symbols(spec: Spec, symbols: list[str]) -> None:
     """Add `symbols` to a spec whose added tokens are folded in."""
     present = {token["content"] for token in spec["added_tokens"]}
     if not (symbols := [symbol for symbol in symbols if symbol not in present]):
+        return
+    if is_wordpiece(spec):  # It keeps no spaces, so an added token loses nothing.
+        for symbol in symbols:
+            add_whole_token(spec, symbol)
         return
     # An added token is simplest, but has two traps. The text after one gets a dummy prefix, so "a<x>b"
     # decodes as "a<x> b". And "±" is also how a byte-level vocabulary spells 0xB1, whose id it would take.

@@ -3,12 +3,14 @@
 from ..corpus.reader import Corpus, read_texts
 from ..runtime.members.sources import Source
 from ..runtime.members.spec import Spec, spellings, steps, to_byte_level, unknown_id
-from .base import MARKS_NOTE, editable_spec, load
+from .base import editable_spec, load
+from .classes.whisper import last_tokens, move_last
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
 from .learning.learn import Learner
 from .learning.size import choose_size
 from .learning.study import study
 from .limits import MAX_TOKEN_LENGTH, Limits
+from .marks import offer_pattern
 from .spec import Spelling, is_byte_level, replace_vocabulary
 from .summary import HeldOut, Summary, warn_if_short
 
@@ -21,6 +23,7 @@ def train(
     column: str | None = None,
     max_token_length: int = MAX_TOKEN_LENGTH,
     marks: bool = True,
+    llama_cpp: bool = False,
 ) -> GrownTokenizer:
     """A tokenizer of `vocab_size` tokens learned from `corpus`, that shares no ids with `template`.
 
@@ -29,7 +32,7 @@ def train(
     """
     limits, texts = Limits(max_token_length), HeldOut(read_texts(corpus, column=column))
     original = load(template)
-    spec = editable_spec(original, "train", wordpiece=True)
+    spec = editable_spec(original, "train")
     symbols = original.init_kwargs.get(SYMBOLS_KEY, ())
     required = _required_pieces(spec, symbols)
     if vocab_size is not None and vocab_size <= len(required):
@@ -38,18 +41,21 @@ def train(
             f"take {len(required):,}. Pass a larger --vocab-size."
         )
     replace_vocabulary(spec, required)
-    words, changed_pattern = study(spec, texts, marks=marks, whole=symbols)
-    learner, summary = Learner(spec, words, limits), Summary(len(original), len(original))
+    summary, offer = (
+        Summary(len(original), len(original)),
+        offer_pattern(spec, type(original), marks=marks, llama_cpp=llama_cpp),
+    )
+    learner = Learner(spec, study(spec, texts, offer, summary, symbols), limits)
     if vocab_size is None:
         vocab_size = choose_size(learner, texts, summary, "--vocab-size", len(required))
     spec, pieces = learner.grown(vocab_size - len(required))
     warn_if_short(len(required) + len(pieces), vocab_size, "the corpus is too small for more")
 
+    if last := last_tokens(original.get_added_vocab()):
+        move_last(spec, last)
     tokenizer = build_tokenizer(spec, original)
     summary.size_after, summary.gain = len(tokenizer), texts.gain(original, tokenizer)
     tokenizer.summary = summary
-    if changed_pattern:
-        summary.notes.append(MARKS_NOTE)
     return tokenizer
 
 

@@ -10,14 +10,17 @@ from transformers import PreTrainedTokenizerFast
 
 from ..corpus.reader import Corpus, read_texts
 from ..runtime.members.sources import Source, is_composite
-from ..runtime.members.spec import BYTE_PIECE, spellings, token_bytes, unknown_id
-from .base import load, members_of
-from .grown import SYMBOLS_KEY
+from ..runtime.members.spec import BYTE_PIECE, Spec, spellings, token_bytes, unknown_id
+from .base import load
+from .classes.pipeline import file_spec, named_class
+from .classes.settings import settings_of
+from .classes.whisper import last_tokens
+from .grown import SYMBOLS_KEY, from_spec
 from .limits import nearly_none_ascii
 from .marks import MARK
 from .progress import tracked
-from .spec import spec_of
-from .words import batches
+from .spec import is_wordpiece, members_of, spec_of
+from .words import batches, word_splitter
 
 _SAMPLES = (
     "The committee's report, published on 3 March 2021, found that prices had risen by 12.5%.",
@@ -74,15 +77,23 @@ def verify(
     if base is None:
         return Verdict({"alive": _alive(new, {})})
     old = load(base)
+    if named_class(old) and not named_class(new) and not is_composite(new):
+        old = from_spec(
+            file_spec(old), **settings_of(old)
+        )  # The generic class follows the file, so both must.
     vocab = old.get_vocab()
     return Verdict({"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts)})
 
 
 def _ids_kept(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
     check, ids = Check("Every id of the base keeps its token"), new.get_vocab()
+    if last := last_tokens(old):
+        check.promise += ", and Whisper's special tokens are last"
+        old = old | {token: index for index, token in enumerate(last, len(ids) - len(last))}
     for token in sorted(old, key=old.__getitem__):
         fate = f"is now {ids[token]}" if token in ids else "is gone"
-        check.record(None if ids.get(token) == old[token] else f"{token!r} was {old[token]} and {fate}")
+        wanted = "must be" if last else "was"
+        check.record(None if ids.get(token) == old[token] else f"{token!r} {wanted} {old[token]} and {fate}")
     return check
 
 
@@ -91,9 +102,13 @@ def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
     for member in members_of(new):
         spec, tokenize = spec_of(member), member.backend_tokenizer.model.tokenize
         model = spec["model"]
+        exempt = {unknown_id(spec), *(token["id"] for token in spec["added_tokens"])}
+        if is_wordpiece(spec) and old:  # A base has pieces that are only placeholders, such as "[unused1]".
+            _check_inside_words(
+                check, spec, (p for p, i in model["vocab"].items() if p not in old and i not in exempt)
+            )
         if model["type"] not in ("BPE", "Unigram") or model.get("continuing_subword_prefix"):
             continue  # Such a model looks pieces up, or has none that stands alone.
-        exempt = {unknown_id(spec), *(token["id"] for token in spec["added_tokens"])}
         suffix = model.get("end_of_word_suffix") or ""
         for index, piece in enumerate(spellings(spec)):
             if piece is None or piece in old or index in exempt or BYTE_PIECE.fullmatch(piece):
@@ -102,6 +117,14 @@ def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
                 parts = [token.value for token in tokenize(word)]
                 check.record(None if parts == [piece] else f"{piece!r} ({index}) comes out as {parts}")
     return check
+
+
+def _check_inside_words(check: Check, spec: Spec, pieces: Iterable[str]) -> None:
+    """WordPiece finds any piece, unless the text is rewritten or split before it looks."""
+    split, prefix = word_splitter(spec), spec["model"]["continuing_subword_prefix"]
+    for piece in pieces:
+        word = "a" + piece.removeprefix(prefix) if piece.startswith(prefix) else piece
+        check.record(None if split(word) == [word] else f"{piece!r} reaches the model as {split(word)}")
 
 
 def _on_texts(
@@ -115,12 +138,14 @@ def _on_texts(
     symbols = own | (new.get_added_vocab().keys() - old.get_added_vocab().keys())
     has_own, has_symbol = _finder(own), _finder(symbols)
     checks = {"round_trip": Check("Text that round-tripped still does")}
-    by_length = is_composite(new) or type(members_of(old)[0].backend_tokenizer.model).__name__ == "BPE"
-    if by_length:
+    kind = type(members_of(old)[0].backend_tokenizer.model).__name__
+    if is_composite(new) or kind == "BPE":
         checks["length"] = Check("Text without combining marks gets no longer")
-        learned = [token for token in new_tokens if token.decode(errors="replace") not in symbols]
-        if nearly_none_ascii(learned) and not is_composite(new):
-            checks["ascii"] = Check("The new tokens are for another script, so ASCII text keeps its ids")
+    learned = [token for token in new_tokens if token.decode(errors="replace") not in symbols]
+    if kind in ("BPE", "WordPiece") and nearly_none_ascii(learned) and not is_composite(new):
+        checks["ascii"] = Check("The new tokens are for another script, so ASCII text keeps its ids")
+    was_at, is_at = old.get_added_vocab(), new.get_added_vocab()
+    moved = {was_at[token]: is_at.get(token) for token in last_tokens(was_at)}
 
     words = (token.decode(errors="ignore") for token in chain(old_tokens, new_tokens))
     texts = chain(
@@ -137,15 +162,16 @@ def _on_texts(
                     None if now == text else f"{quoted} decodes as {now[:_EXCERPT]!r}"
                 )
             # A base that loses text is short for the wrong reason.
-            if not by_length or has_own(text) or (was != text and unknown in before):
+            if has_own(text) or (was != text and unknown in before):
                 continue
-            if not MARK.search(text):
+            if "length" in checks and not MARK.search(text):
                 longer = len(after) > len(before)
                 checks["length"].record(
                     f"{quoted}: {len(before)} tokens, now {len(after)}" if longer else None
                 )
             if "ascii" in checks and text.isascii() and not has_symbol(text):
-                checks["ascii"].record(None if after == before else f"{quoted} has other ids")
+                same = after == [moved.get(index, index) for index in before]
+                checks["ascii"].record(None if same else f"{quoted} has other ids")
     return checks
 
 

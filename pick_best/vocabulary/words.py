@@ -63,22 +63,31 @@ def batches(texts: Iterable[str], characters: int = _BATCH_CHARACTERS) -> Iterat
         yield batch
 
 
-def word_splitter(spec: Spec) -> Splitter:
-    """A function from a short text to its words."""
+def pre_tokenize(spec: Spec) -> Splitter:
+    """A function from a text to the strings that the model gets."""
     pipeline = backend_of(normalizer=spec["normalizer"], pre_tokenizer=spec["pre_tokenizer"])
     normalizer, pre_tokenizer = pipeline.normalizer, pipeline.pre_tokenizer
-    if pattern := _sole_pattern(spec):  # Several times faster than a call into `tokenizers`.
-        find = pattern.findall
-        return find if normalizer is None else lambda text: find(normalizer.normalize_str(text))
 
     def pre_tokens(text: str) -> list[str]:
         text = text if normalizer is None else normalizer.normalize_str(text)
         return [text] if pre_tokenizer is None else [word for word, _ in pre_tokenizer.pre_tokenize_str(text)]
 
+    return pre_tokens
+
+
+def word_splitter(spec: Spec) -> Splitter:
+    """A function from a short text to its words."""
+    if pattern := _sole_pattern(spec):  # Several times faster than a call into `tokenizers`.
+        find, normalizer = pattern.findall, backend_of(normalizer=spec["normalizer"]).normalizer
+        return find if normalizer is None else lambda text: find(normalizer.normalize_str(text))
+
+    pre_tokens = pre_tokenize(spec)
     if is_byte_level(spec):
         return lambda text: [from_byte_level(word).decode(errors="ignore") for word in pre_tokens(text)]
-    if family(spec) == "WordPiece":
-        return pre_tokens
+    if family(spec) == "WordPiece":  # A longer word is unknown, whatever the vocabulary.
+        return lambda text: [
+            w for w in pre_tokens(text) if len(w) <= spec["model"]["max_input_chars_per_word"]
+        ]
     # SentencePiece's pipelines hardly split, so its trainer's rules apply: letters, digits and signs apart.
     space = regex.escape(space_marker(spec))
     rules = regex.compile(rf"{space}?(?:[\p{{L}}{MARKS}]+|[^\p{{L}}\p{{N}}\s{space}]+)|(?s:.)")

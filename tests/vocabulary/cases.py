@@ -1,11 +1,14 @@
 """Bases and texts that the vocabulary tests share."""
 
+import inspect
 import io
 import random
 from functools import cache, partial
 
 import sentencepiece
+import transformers
 
+from pick_best.vocabulary.spec import spec_of
 from tests import tiny
 
 BPE_BASES = {
@@ -16,6 +19,26 @@ BPE_BASES = {
     "legacy": partial(tiny.sentencepiece_bpe, legacy=True),
 }
 BASES = {**BPE_BASES, "t5": tiny.unigram}
+
+
+def named(name, **settings):
+    """A tiny tokenizer of one of transformers' own classes, such as "Nllb"."""
+    kind = getattr(transformers, f"{name}Tokenizer")
+    if kind.model.__name__ == "BPE":
+        source = tiny.byte_level() if "ByteLevel" in inspect.getsource(kind) else tiny.sentencepiece_bpe()
+        model = spec_of(source)["model"]
+        settings.update(vocab=model["vocab"], merges=list(map(tuple, model["merges"])))
+    elif kind.model.__name__ == "WordPiece":
+        settings.update(vocab=tiny.wordpiece().get_vocab())
+    else:  # These classes fix the unknown token's id.
+        special = ["<pad>", "</s>", "<unk>"] if name in ("T5", "Udop") else ["<s>", "<pad>", "</s>", "<unk>"]
+        pieces = [
+            *((token, 0.0) for token in special),
+            *map(tuple, spec_of(tiny.unigram())["model"]["vocab"][4:]),
+        ]
+        settings.setdefault("bos_token", "<s>")
+        settings.update(vocab=[*pieces, *([("en_XX", 0.0)] if name.startswith("MBart") else [])])
+    return kind(**settings, **({"tags_dict": {"html": 0}} if name == "MarkupLM" else {}))
 
 
 def documents(*languages, count=120, seed=0):

@@ -4,6 +4,7 @@ from functools import cache
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer, models
 
 from pick_best import PickBestTokenizer, extend, verify
 from tests import tiny
@@ -134,8 +135,8 @@ def test_tokens_added_above_the_model_keep_their_ids(kind):
 
 
 def test_refusals_name_their_cause():
-    with pytest.raises(ValueError, match="WordPiece tokenizer, which extend cannot"):
-        extend(tiny.wordpiece(), corpus("nl"), new_tokens=5)
+    with pytest.raises(ValueError, match="WordLevel tokenizer, which extend cannot"):
+        extend(Tokenizer(models.WordLevel({"a": 0}, "a")), corpus("nl"), new_tokens=5)
     with pytest.raises(ValueError, match="is a composite"):
         extend(PickBestTokenizer([tiny.byte_level(), tiny.byte_level("nl")]), corpus("nl"), new_tokens=5)
     with pytest.raises(ValueError, match="no text"):

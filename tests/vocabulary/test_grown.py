@@ -119,10 +119,10 @@ def test_an_interrupted_save_leaves_the_old_folder(tmp_path, monkeypatch):
     tiny.byte_level().save_pretrained(tmp_path)
     before, tok = files(tmp_path), extend(tiny.byte_level(), corpus("nl"), new_tokens=5)
 
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("pick_best.vocabulary.grown._make_portable", interrupt)
+    monkeypatch.setattr("pick_best.vocabulary.grown.make_portable", interrupt)
     with pytest.raises(KeyboardInterrupt):
         tok.save_pretrained(tmp_path)
     assert files(tmp_path) == before

@@ -1,4 +1,5 @@
 import pytest
+from tokenizers import Tokenizer, models
 from transformers import AutoTokenizer
 
 from pick_best import PickBestTokenizer, extend, merge, verify
@@ -71,5 +72,13 @@ def test_a_composite_becomes_an_ordinary_tokenizer(tmp_path, granularity):
 def test_refusals_name_their_cause():
     with pytest.raises(ValueError, match="nothing to merge"):
         merge(tiny.byte_level())
-    with pytest.raises(ValueError, match="WordPiece tokenizer, which merge cannot"):
-        merge(tiny.wordpiece(), tiny.byte_level())
+    with pytest.raises(ValueError, match="WordLevel tokenizer, which merge cannot"):
+        merge(Tokenizer(models.WordLevel({"a": 0}, "a")), tiny.byte_level())
+
+
+@pytest.mark.parametrize("kind", BASES)
+def test_the_kept_corpus_keeps_its_ids(kind):
+    base, donor, kept = BASES[kind](), tiny.byte_level("nl", "zh"), ["Hallo wereld, de snelle hond.", "你好"]
+    free, held = merge(base, donor), merge(base, donor, keep=iter(kept))
+    assert ids(held, kept) == ids(base, kept) != ids(free, kept)
+    assert length(held, "nl") < length(base, "nl")

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from pick_best import extend
 from pick_best.vocabulary.learning import pairs
+from pick_best.vocabulary.llama_cpp.probe import probe_pairs
+from pick_best.vocabulary.spec import spec_of
 from tests import tiny
 from tests.vocabulary.cases import documents
 
@@ -63,8 +65,9 @@ def test_extend_learns_what_naive_training_on_the_base_encoding_does(nfc):
         for word in set(encoding.word_ids):
             words[tuple(t for t, w in zip(encoding.tokens, encoding.word_ids, strict=True) if w == word)] += 1
     naive, grown = NaiveTrainer(words.items()), extend(base, iter(texts), new_tokens=100)
+    barred = {tuple(base.convert_ids_to_tokens(pair)) for pair in probe_pairs(spec_of(base), base)}
     for piece in grown.convert_ids_to_tokens(list(range(len(base), len(base) + 100))):
         counts = naive.counts()
         (pair,) = [pair for pair in counts if "".join(pair) == piece]
-        assert counts[pair] == max(counts.values())
+        assert counts[pair] == max(count for pair, count in counts.items() if pair not in barred)
         naive.merge(pair, piece)

@@ -13,15 +13,16 @@ import numpy as np
 from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, unknown_id
 from ..limits import Limits, nearly_none_ascii
 from ..progress import tracked
-from ..spec import Spelling, append_pieces, is_byte_level, piece_ids
+from ..spec import Spelling, append_pieces, is_byte_level, is_wordpiece, piece_ids
 from .pairs import GAP, best_merges
 from .segment import segment
 from .unigram import add_by_frequency
+from .wordpiece import add_most_used, character_counts
 
 # Without byte fallback a missing character is lost text, which outweighs any saving.
 _LOST = 10**12
-# Many merged pieces are only steps towards longer ones. Unigram needs no steps, so it picks from more.
-_UNIGRAM_SURPLUS = 2
+# Many merged pieces are only steps towards longer ones. Unigram and WordPiece need none, and pick from more.
+_SURPLUS = 2
 
 
 class Merge(NamedTuple):
@@ -76,13 +77,17 @@ class Learner:
         """The spec with up to `budget` more pieces, and those pieces."""
         spec = _editable(self._spec)
         if spec["model"]["type"] == "Unigram":
-            return spec, add_by_frequency(
-                spec, self._words, self.best(_UNIGRAM_SURPLUS * budget).pieces, budget
-            )
+            return spec, add_by_frequency(spec, self._words, self.best(_SURPLUS * budget).pieces, budget)
+        if is_wordpiece(spec):
+            allowed = [
+                piece
+                for piece in self.best(_SURPLUS * budget).pieces
+                if piece not in self._limits.kept.pieces
+            ]
+            return spec, add_most_used(spec, self._words, allowed, budget)
         learned = self.best(budget)
         append_pieces(spec, learned.pieces)
-        if spec["model"]["type"] == "BPE":
-            spec["model"]["merges"] += ([merge.left, merge.right] for merge in learned.merges)
+        spec["model"]["merges"] += ([merge.left, merge.right] for merge in learned.merges)
         return spec, learned.pieces
 
     def grown_sparing_ascii(self, budget: int) -> tuple[Spec, list[str]]:
@@ -102,14 +107,15 @@ def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) ->
     """The characters worth a piece of their own, with their counts, best first."""
     if is_byte_level(spec):
         return {}
-    prefix, known = spec["model"].get("continuing_subword_prefix") or "", piece_ids(spec)
     counts = Counter[str]()
-    for word, count in words.items():
-        for piece in [word[0], *(prefix + char for char in word[1:])] if prefix else word:
-            if piece not in known:
-                counts[piece] += count
+    if is_wordpiece(spec):
+        counts = character_counts(spec, words)
+    else:
+        for word, count in words.items():
+            for char in word:
+                counts[char] += count
     # `sentencepiece` refuses a model that has NUL in a piece.
-    read, barred = Spelling(spec).read, {*limits.kept.words, "\0"}
+    read, barred = Spelling(spec).read, {*piece_ids(spec), *limits.kept.words, *limits.kept.pieces, "\0"}
     savings = {
         piece: _saving(spec, piece, count)
         for piece, count in counts.items()
@@ -136,7 +142,7 @@ def _merges(spec: Spec, words: Mapping[str, int], limits: Limits) -> Iterator[Me
         piece = names[left] + names[right].removeprefix(prefix)
         if piece in taken or (left, right) in kept_pairs or piece in kept_words:
             return False
-        if not limits.allow(read(piece.removeprefix(prefix))):
+        if not limits.allow(read(piece)):
             return False
         names.append(piece)
         taken.add(piece)

@@ -1,0 +1,83 @@
+"""A tokenizer's pipeline: all that is not its vocabulary or its special tokens.
+
+A named class of transformers 5 keeps the vocabulary of tokenizer.json, and builds a pipeline of its own.
+Every other runtime follows the file. So a base can have two, as SmolLM2 does: only its file splits digits.
+"""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+import transformers
+from transformers import PreTrainedTokenizerFast
+from transformers.utils import cached_file
+
+from ...runtime.members.spec import Spec
+from ..spec import backend_of, spec_of
+from ..words import pre_tokenize
+
+Pipeline = Spec
+
+TOKENIZER_FILE = "tokenizer.json"
+_STEPS = ("normalizer", "pre_tokenizer", "decoder")
+_VOCABULARY = ("vocab", "merges", "unk_id")
+_ORDINARY_TEXT = "Hello world café 東京"
+
+
+def pipeline_of(spec: Spec) -> Pipeline:
+    options = {
+        key: None if value == "" else value for key, value in spec["model"].items() if key not in _VOCABULARY
+    }
+    return {**{step: spec[step] for step in _STEPS}, "model": options}
+
+
+def with_pipeline(spec: Spec, pipeline: Pipeline) -> Spec:
+    if pipeline == pipeline_of(spec):
+        return spec
+    return {**spec, **pipeline, "model": {**spec["model"], **pipeline["model"]}}
+
+
+def named_class(tokenizer: PreTrainedTokenizerFast) -> type | None:
+    """The nearest of its classes that transformers has by name, such as `GPT2Tokenizer`."""
+    for kind in type(tokenizer).__mro__:
+        if (
+            kind.__module__.startswith("transformers.models.")
+            and getattr(transformers, kind.__name__, None) is kind
+        ):
+            return kind
+    return None
+
+
+def file_spec(tokenizer: PreTrainedTokenizerFast) -> Spec:
+    spec = spec_of(tokenizer)
+    return with_pipeline(spec, file_pipeline(tokenizer, pipeline_of(spec)))
+
+
+def file_pipeline(tokenizer: PreTrainedTokenizerFast, loaded: Pipeline) -> Pipeline:
+    """The pipeline in the tokenizer.json of a tokenizer that runs with `loaded`."""
+    if known := getattr(tokenizer, "pipelines", None):
+        return known.file if known.loaded == loaded else loaded
+    kind, name = named_class(tokenizer), tokenizer.name_or_path
+    if kind is None or not name:
+        return loaded
+    try:
+        path = cached_file(name, TOKENIZER_FILE, local_files_only=True)
+    except (OSError, ValueError):
+        return loaded
+    return _read(kind, name, path, os.stat(path).st_mtime_ns, orjson.dumps(loaded)) or loaded
+
+
+@lru_cache(maxsize=4)
+def _read(kind: Any, name: str, path: str, changed: int, state: bytes) -> Pipeline | None:
+    """None unless the class alone makes the difference, and not a setting or an edit by the caller."""
+    loaded, filed = orjson.loads(state), orjson.loads(Path(path).read_bytes())
+    # Older files leave out fields, or have others, so `tokenizers` writes the steps again.
+    steps = orjson.loads(backend_of(**{step: filed[step] for step in _STEPS}).to_str())
+    options = {key: filed["model"].get(key, value) for key, value in loaded["model"].items()}
+    pipeline = pipeline_of({**steps, "model": options})
+    if pipeline == loaded or pre_tokenize(pipeline)(_ORDINARY_TEXT) != pre_tokenize(loaded)(_ORDINARY_TEXT):
+        return None
+    untouched = kind.from_pretrained(name, local_files_only=True, trust_remote_code=False, gguf_file=None)
+    return pipeline if pipeline_of(spec_of(untouched)) == loaded else None

@@ -1,0 +1,1 @@
+"""Get the same ids in llama.cpp."""

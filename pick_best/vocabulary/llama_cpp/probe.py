@@ -1,0 +1,36 @@
+"""Make llama.cpp's converter accept a tokenizer whose split pattern it has, and refuse any other.
+
+The converter never looks at the pattern. It encodes one text, the probe, and looks up a hash of the ids.
+"""
+
+from itertools import pairwise
+
+from transformers import PreTrainedTokenizerFast
+
+from ...runtime.members.spec import Spec
+from ..spec import is_byte_level, plain_backend
+
+# `chktxt` in llama.cpp's convert_hf_to_gguf.py (MIT licence).
+PROBE = (
+    "\n \n\n \n\n\n \t \t\t \t\n  \n   \n    \n     \n🚀 (normal) 😶\u200d🌫️ (multiple emojis concatenated) "
+    "✅ 🦙🦙 3 33 333 3333 33333 333333 3333333 33333333 3.3 3..3 3...3 កាន់តែពិសេសអាច😁 "
+    "?我想在apple工作1314151天～ ------======= нещо на Български ''''''```````\"\"\"\"......!!!!!!?????? "
+    "I've been 'told he's there, 'RE you sure? 'M not sure I'll make it, 'D you like some tea? We'Ve a'lL"
+)
+MARKER = "អាច😁 ?我"
+"""A part of the probe that no real text has. As an added token it changes the hash, and nothing else."""
+
+
+def probe_pairs(spec: Spec, base: PreTrainedTokenizerFast) -> set[tuple[int, int]]:
+    """The pairs of ids that must not merge, if the probe is to keep its ids."""
+    if not is_byte_level(spec):  # The converter reads the others from their SentencePiece model.
+        return set()
+    encoding = plain_backend(base).encode(PROBE, add_special_tokens=False)
+    tokens = zip(encoding.ids, encoding.word_ids, strict=True)
+    return {(left, right) for (left, word), (right, next_word) in pairwise(tokens) if word == next_word}
+
+
+def needs_marker(spec: Spec, base_pre_tokenizer: Spec | None) -> bool:
+    """Whether the converter could take `spec` for its base, and then split text in the base's way."""
+    marked = any(token["content"] == MARKER for token in spec["added_tokens"])
+    return is_byte_level(spec) and spec["pre_tokenizer"] != base_pre_tokenizer and not marked
