@@ -20,10 +20,11 @@ def build(
         typer.Argument(help='Hub ids or folders, the primary first; or a JSON file: {"models": [...]}.'),
     ] = None,
     granularity: Annotated[
-        str | None, typer.Option(help="span or text. By default, text if the primary is an encoder's.")
+        str | None,
+        typer.Option(help="word, span or text. By default word, and text if the fidelity is not strict."),
     ] = None,
     fidelity: Annotated[
-        str, typer.Option(help="strict; or, for text granularity, normalized or any.")
+        str, typer.Option(help="strict, normalized or any. The last two pick by whole text.")
     ] = "strict",
     add_prefix_space: Annotated[
         bool, typer.Option("--add-prefix-space", help="Put a space before each text.")

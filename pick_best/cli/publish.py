@@ -59,5 +59,5 @@ def push(
     if "README.md" not in pushed.files:
         lines.append("The repo's README.md stays as it is.")
     lines.append("The files load in a clean process, with the same ids.")
-    lines.append(f"Dry run: nothing was sent to {pushed.repo_id}." if dry_run else f"Pushed: {pushed.url}")
+    lines.append(f"Dry run: nothing was pushed to {pushed.repo_id}." if dry_run else f"Pushed: {pushed.url}")
     out.print("\n".join(map(visible, lines)), soft_wrap=True)

@@ -1,11 +1,10 @@
 """The model card."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import transformers
-from huggingface_hub import ModelCardData
+import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from transformers import PreTrainedTokenizerFast
@@ -23,12 +22,13 @@ def render_card(
     tokenizer: PreTrainedTokenizerFast,
     remote: Remote,
     model: dict[str, Any] | None,
+    metadata: dict[str, Any],
     comparison: Comparison | None,
-    tags: Sequence[str],
 ) -> str:
     composite = is_composite(tokenizer)
     own_tags = ["tokenizer", "pick_best", "custom_code"] if composite else ["tokenizer"]
-    metadata = ModelCardData(library_name="transformers", tags=[*own_tags, *tags])
+    tags = [*own_tags, *(tag for tag in metadata["tags"] if tag not in own_tags)]
+    metadata = {"library_name": "transformers", **metadata, "tags": tags}
     # The check on both names leaves nothing in them that could end a string or a code block.
     address = f'"{remote.repo_id}"'
     if remote.revision and not remote.create_pr:
@@ -43,7 +43,7 @@ def render_card(
         lstrip_blocks=True,
     )
     return templates.get_template("README.md.jinja").render(
-        metadata=Markup(metadata.to_yaml()),
+        metadata=Markup(yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True).strip()),
         name=remote.repo_id.rpartition("/")[2],
         address=Markup(address),
         model_class=Markup(architecture) if architecture in dir(transformers) else None,

@@ -22,13 +22,15 @@ TEMPLATES = tuple(pattern for pattern in TOKENIZER_FILES if pattern.endswith(".j
 VOCABULARIES = tuple(pattern for pattern in TOKENIZER_FILES if pattern not in TEMPLATES)
 CONFIGS = (
     *(CONFIG_FILE, MODEL_CONFIG, "generation_config.json", "adapter_config.json"),
-    *("processor_config.json", "*preprocessor_config.json"),
+    *("processor_config.json", "*preprocessor_config.json", "audio_tokenizer_config.json"),
     *("config_sentence_transformers.json", "sentence_*_config.json", "router_config.json"),
 )
 _RUNTIME = "pick_best_*.py"
 _WEIGHTS = (*WEIGHT_FILES, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
 _MODULES = "modules.json"
-_OTHERS = (README, "LICEN[CS]E*", "NOTICE*", "COPYING*", "chat_template.json", _MODULES)
+_OTHERS = (README, "LICEN[CS]E*", "NOTICE*", "COPYING*", "USE_POLICY*", "chat_template.json", _MODULES)
+_CLASS_FILES = ("normalizer.json", "entity_vocab.json")  # Whisper's and LUKE's.
+_JOINED_TO_ANY = (*TEMPLATES, "added_tokens.json", "special_tokens_map.json")
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -45,19 +47,26 @@ def read_config(path: Path, kind: type = dict) -> Any:
     return config
 
 
-def choose_files(folder: Path, composite: bool) -> tuple[dict[str, Path | bytes], list[str]]:
-    """The files to publish, by their names in the repo, and the folder's entries that stay behind."""
-    own = [BUNDLE_FILE, _RUNTIME] if composite else [name for name in VOCABULARIES if name != BUNDLE_FILE]
-    paths = _found(folder, [*own, *TEMPLATES, *CONFIGS, *_WEIGHTS, *_OTHERS])
+def choose_files(folder: Path, composite: Path | None) -> tuple[dict[str, Path | bytes], list[str]]:
+    """The files to publish, by their names in the repo, and the folder's entries that stay behind.
+
+    `composite` holds the folder's tokenizer as this package saved it again. Its files go in place of the
+    folder's own, so that checking them runs no code but this package's.
+    """
+    configs = [path for path in _found(folder, CONFIGS) if not (composite and path.name == CONFIG_FILE)]
+    own = [name for name in (*TOKENIZER_FILES, *_CLASS_FILES) if not composite and name != BUNDLE_FILE]
+    paths = [*configs, *_found(folder, [*own, *_WEIGHTS, *_OTHERS])]
     for module in _module_folders(folder):
         paths += _found(module, [*VOCABULARIES, *TEMPLATES, *CONFIGS, *_WEIGHTS])
-    for config in _found(folder, CONFIGS):
+    for config in configs:
         with _well_formed(config):
             paths += _custom_code(config)
     for index in [path for path in paths if fnmatchcase(path.name, "*.index*.json")]:
         with _well_formed(index):
             paths += _shards(index)
     files: dict[str, Path | bytes] = {path.relative_to(folder).as_posix(): path for path in sorted(paths)}
+    if composite:
+        files.update((path.relative_to(composite).as_posix(), path) for path in _found(composite, ["**/*"]))
     if LOADER_FILE in files and not (folder / LOADER_FILE).is_file():
         files[LOADER_FILE] = LOADER_SOURCE.encode()
     taken = {name.partition("/")[0] for name in files}
@@ -114,9 +123,14 @@ def _shards(index: Path) -> Iterator[Path]:
         yield index.parent / shard
 
 
-def stale_files(present: Iterable[str], sent: Collection[str]) -> list[str]:
+def stale_files(present: Collection[str], sent: Collection[str]) -> list[str]:
     """What the repo holds of an older tokenizer or older weights, which could load in place of the new."""
-    patterns = [*TOKENIZER_FILES, _RUNTIME, LOADER_FILE]
+    patterns = [*_JOINED_TO_ANY, BUNDLE_FILE, _RUNTIME, LOADER_FILE]
+    # With no ordinary tokenizer there, a `vocab.txt` is some other file.
+    if "tokenizer.json" in present or (
+        BUNDLE_FILE not in present and {CONFIG_FILE, MODEL_CONFIG} & {*present}
+    ):
+        patterns += VOCABULARIES
     if any(matches(name, WEIGHT_FILES) for name in sent):
         patterns += WEIGHT_FILES
     return sorted(name for name in present if name not in sent and matches(name, patterns))

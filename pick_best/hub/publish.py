@@ -14,6 +14,7 @@ from ..runtime.storage.folder import CONFIG_FILE
 from .card import render_card
 from .check import check_loading, warn_of_missing_rows
 from .contents import MODEL_CONFIG, README, choose_files, read_config, stale_files
+from .metadata import check_base_model, listed, split_card
 from .privacy import cleaned
 from .remote import Remote
 
@@ -66,28 +67,33 @@ def push(
 
     with tempfile.TemporaryDirectory(prefix="pick_best-") as scratch:
         state = remote.preview(Path(scratch)) if dry_run else remote.inspect(Path(scratch))
-        folder = Path(source) if is_folder else Path(scratch, "saved")
-        if not is_folder:
-            tokenizer.save_pretrained(folder)
-        files, left_out = choose_files(folder, is_composite(tokenizer))
+        saved = Path(scratch, "saved")
+        if is_composite(tokenizer) or not is_folder:
+            tokenizer.save_pretrained(saved)
+        folder = Path(source) if is_folder else saved
+        files, left_out = choose_files(folder, saved if is_composite(tokenizer) else None)
         if README in state.files and README in files:
             del files[README]
             left_out.append(README)
 
         # A model that is in the repo already has a say in how the tokenizer loads.
         model = read_config(folder / MODEL_CONFIG) if MODEL_CONFIG in files else state.model
-        card = render_card(
-            tokenizer, remote, model, comparison, [tags] if isinstance(tags, str) else tags or ()
-        )
-        if README not in state.files and README not in files:
+        metadata, text = split_card((folder / README).read_bytes()) if README in files else ({}, "")
+        own_tags = [*listed(metadata.get("tags")), *([tags] if isinstance(tags, str) else tags or ())]
+        card = render_card(tokenizer, remote, model, metadata | {"tags": own_tags}, comparison)
+        # A README without text, such as `adapt` writes to carry a licence, only adds to the card's metadata.
+        if README not in state.files and not text.strip():
             files[README] = card.encode()
+            metadata, _ = split_card(card.encode())
         elif comparison is not None:
             warnings.warn(
                 "There is a README already, so the comparison is not published; "
                 "`pick-best push --dry-run --show-card` prints a card to copy it from.",
                 stacklevel=2,
             )
+        check_base_model(metadata)
         files = {name: cleaned(name, content, remote.secret) for name, content in files.items()}
+        remote.check_metadata(metadata)
         check_loading(tokenizer, files, model)
         warn_of_missing_rows(tokenizer, model)
 

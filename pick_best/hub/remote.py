@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_token
-from huggingface_hub.utils import validate_repo_id
+import yaml
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_session, get_token
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validate_repo_id
 
 from .contents import MODEL_CONFIG, read_config
 
@@ -53,6 +54,7 @@ class Remote:
         if self.secret and not (self.secret.isascii() and self.secret.isprintable()):
             raise PermissionError("The access token has characters that no token has; copy it again.")
         self._api = HfApi(token=self.secret or False, library_name="pick_best")
+        self._is_reachable = True
 
     def require_token(self) -> None:
         if not self.secret:
@@ -66,6 +68,9 @@ class Remote:
             self.require_token()
             return self.inspect(scratch)
         except (PermissionError, ConnectionError) as error:
+            if isinstance(error.__cause__, errors.GatedRepoError):
+                raise
+            self._is_reachable = False
             warnings.warn(f"{error} This dry run takes the repo to be empty.", stacklevel=3)
             return State()
 
@@ -75,6 +80,8 @@ class Remote:
                 self.repo_id = f"{self._api.whoami()['name']}/{self.repo_id}"
             try:
                 return self._read(scratch)
+            except errors.GatedRepoError:  # A kind of RepositoryNotFoundError, but the repo is there.
+                raise
             except errors.RepositoryNotFoundError:
                 return State()
 
@@ -96,6 +103,25 @@ class Remote:
 
     def _info(self, revision: str | None) -> Any:
         return self._api.model_info(self.repo_id, revision=revision, timeout=_TIMEOUT)
+
+    def check_metadata(self, metadata: dict[str, Any]) -> None:
+        """Ask the Hub now what it would say at the commit. `ModelCard.validate` may ignore HF_ENDPOINT."""
+        if not (metadata and self._is_reachable):
+            return
+        with self._explained(_UNTOUCHED):
+            response = get_session().post(
+                f"{self._api.endpoint}/api/validate-yaml",
+                json={"content": f"---\n{yaml.safe_dump(metadata)}---\n", "repoType": "model"},
+                headers=build_hf_headers(token=self.secret or False, library_name="pick_best"),
+                timeout=_TIMEOUT,
+            )
+            if response.status_code != 400:
+                hf_raise_for_status(response)
+                return
+            causes = "; ".join(str(error.get("message")) for error in response.json().get("errors", []))
+        raise ValueError(
+            f"The Hub rejects the metadata of README.md ({causes:.400}), so nothing was pushed; correct it."
+        )
 
     def commit(self, state: State, files: Mapping[str, Path | bytes], removed: list[str]) -> tuple[str, str]:
         """The URL of the commit or of the pull request, and the commit's id."""
@@ -146,6 +172,12 @@ class Remote:
             )
         if isinstance(error, errors.OfflineModeIsEnabled):
             return ConnectionError, "Offline mode is on; unset HF_HUB_OFFLINE."
+        if isinstance(error, errors.GatedRepoError):
+            return (
+                PermissionError,
+                f"{self.repo_id} is gated, and the token may not read it; ask for access on its page, "
+                "or use a token that may read gated repos.",
+            )
         if status is None:
             return ConnectionError, f"The transfer to {self._api.endpoint} failed ({detail}); try again."
         if status == 401:

@@ -18,6 +18,8 @@ LARGE = 10_000_000
 @dataclass
 class Repo:
     private: bool = False
+    gated: bool = False
+    """Nobody has been granted access."""
     refs: dict = field(default_factory=dict)
     commits: dict = field(default_factory=dict)
 
@@ -31,8 +33,8 @@ class Repo:
 
 
 class Refusal(Exception):
-    def __init__(self, status, message, code=None):
-        self.status, self.message, self.code = status, message, code
+    def __init__(self, status, message, code=None, **body):
+        self.status, self.message, self.code, self.body = status, message, code, body
 
 
 class Hub(ThreadingHTTPServer):
@@ -80,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             result = self.route()
         except Refusal as refusal:
-            status, result = refusal.status, {"error": refusal.message}
+            status, result = refusal.status, {"error": refusal.message, **refusal.body}
             self.extra = {"X-Error-Message": refusal.message, "X-Error-Code": refusal.code, **self.extra}
             if status >= 500:
                 result = b"<html>Internal error</html>"
@@ -143,8 +145,18 @@ class Handler(BaseHTTPRequestHandler):
         return {"url": f"{self.server.url}/{name}"}
 
     def validate(self):
-        if front := re.match(r"---\n(.*?)\n---", json.loads(self.body)["content"], re.DOTALL):
-            assert isinstance(yaml.safe_load(front[1]), dict)
+        front = re.match(r"---\n(.*?)\n---", json.loads(self.body)["content"], re.DOTALL)
+        metadata = yaml.safe_load(front[1]) if front else {}
+        bases = metadata.get("base_model") or []
+        faults = [
+            f'"base_model" with value "{base}" is not valid'
+            for base in ([bases] if isinstance(bases, str) else bases)
+            if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", base)
+        ]
+        if not str(metadata.get("license", "other")).islower():
+            faults.append('"license" must be a known one')
+        if faults:
+            raise Refusal(400, "Invalid metadata", errors=[{"message": fault} for fault in faults])
         return {}
 
     def info(self, name, revision):
@@ -219,7 +231,9 @@ class Handler(BaseHTTPRequestHandler):
         }
 
     def resolve(self, name, revision, path):
-        _, sha, files = self.find(name, revision)
+        repo, sha, files = self.find(name, revision)
+        if repo.gated:
+            raise Refusal(403, "Access to this model is restricted", "GatedRepo")
         self.extra["X-Repo-Commit"] = sha
         if path not in files:
             raise Refusal(404, "Entry not found", "EntryNotFound")

@@ -13,6 +13,7 @@ import transformers
 from tokenizers import normalizers
 
 from pick_best import PickBestTokenizer, extend, push
+from pick_best.hub.check import check_loading
 from pick_best.vocabulary.stock import LOADER_FILE, LOADER_SOURCE
 from tests import tiny
 from tests.hub.fixtures import in_clean_process
@@ -88,13 +89,25 @@ def test_an_ordinary_tokenizer_and_its_model_go_in_one_commit_and_the_card_runs(
     assert in_clean_process(code) == f"{tok.encode('Hello world!')} Hello world!\n{len(tok)}\n"
 
 
-def test_code_that_does_not_load_is_not_pushed(hub, tmp_path):
-    PickBestTokenizer([tiny.byte_level(), tiny.byte_level("nl")]).save_pretrained(tmp_path)
-    with (tmp_path / "pick_best_ragged.py").open("a") as file:
-        file.write("raise RuntimeError('damaged')\n")
+@pytest.mark.parametrize("module", ["pick_best_tokenizer", "other"])
+def test_a_folders_own_code_is_neither_run_nor_pushed(module, hub, tmp_path):
+    folder = tmp_path / "saved"
+    files = saved_files(PickBestTokenizer([tiny.byte_level(), tiny.byte_level("nl")]), folder)
+    (folder / f"{module}.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()\n")
+    config = folder / "tokenizer_config.json"
+    config.write_text(config.read_text().replace("pick_best_tokenizer.", f"{module}."))
+    push(folder, "me/tok")
+    assert not (tmp_path / "ran").exists()
+    pushed = hub.repos["me/tok"].files()
+    assert {name: pushed[name] for name in pushed.keys() - {"README.md", ".gitattributes"}} == files
+
+
+def test_code_that_does_not_load_is_not_pushed(hub):
+    tok = PickBestTokenizer([tiny.byte_level()])
+    config = {"auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    files = {"tokenizer_config.json": json.dumps(config).encode(), "own.py": b"raise RuntimeError('damaged')"}
     with pytest.raises(ValueError, match=r"do not load in a clean process \(RuntimeError: damaged\)"):
-        push(tmp_path, "me/tok")
-    assert hub.repos == {}
+        check_loading(tok, files, None)
 
 
 @pytest.mark.skipif(transformers.__version__.startswith("4."), reason="Only version 5 rebuilds the pipeline")

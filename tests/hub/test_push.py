@@ -193,12 +193,12 @@ def test_what_only_looks_like_a_local_path_is_pushed(hub, folder):
 
 
 def test_branches_and_pull_requests_leave_main_alone(hub, tok):
-    mine, theirs = hub.add_repo("me/tok", {"vocab.txt": b"old"}), hub.add_repo("them/tok")
+    mine, theirs = hub.add_repo("me/tok", {"tokenizer.json": b"old"}), hub.add_repo("them/tok")
     push(tok, "tok", revision="try/1")
     assert push(tok, "them/tok", create_pr=True).url == f"{hub.url}/them/tok/discussions/1"
     assert BUNDLE in mine.files("try/1").keys() & theirs.files("refs/pr/1").keys()
     assert BUNDLE not in mine.files() | theirs.files()
-    assert ("vocab.txt" in mine.files(), "vocab.txt" in mine.files("try/1")) == (True, False)
+    assert ("tokenizer.json" in mine.files(), "tokenizer.json" in mine.files("try/1")) == (True, False)
     with pytest.raises(ValueError, match="has no refs/pr/9"):
         push(tok, "me/tok", revision="refs/pr/9")
 
@@ -218,9 +218,9 @@ def test_saving_can_push_and_pushing_again_adds_no_commit(hub, tok, tmp_path):
 
 
 def test_a_dry_run_only_reads_and_needs_no_token(hub, tok, monkeypatch):
-    hub.add_repo("me/tok", {"vocab.txt": b"old"})
+    hub.add_repo("me/tok", {"tokenizer.json": b"old"})
     pushed = push(tok, "me/tok", dry_run=True)
-    assert (pushed.url, pushed.removed, hub.calls) == (None, ["vocab.txt"], ["info"])
+    assert (pushed.url, pushed.removed, hub.calls) == (None, ["tokenizer.json"], ["info", "validate"])
     monkeypatch.delenv("HF_TOKEN")
     with pytest.warns(UserWarning, match="takes the repo to be empty"):
         assert BUNDLE in push(tok, "me/tok", dry_run=True).files
