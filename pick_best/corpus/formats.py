@@ -13,7 +13,7 @@ from .streams import BOM, Bookmark, Cursor, DamagedFile, Line, format_of, number
 from .tables import read_arrow, read_parquet
 
 _JSON_LINE = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:.*\}\s*\]?\s*')
-_ARRAY_START = re.compile(rb'\[\s*(\{\s*("|$)|"|null\b|\[\s*(\{|$)|\]$)')
+_ARRAY_START = re.compile(rb'\[\s*(\{\s*("|\}|$)|"|null\b|\[\s*(\{|$)|\]$)')
 
 
 def read_part(part: Part, columns: Columns, bookmark: Bookmark | None = None) -> Iterator[Record]:
@@ -85,7 +85,7 @@ def _read_text(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Rec
 def _read_source(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Record]:
     text = _whole(line for _, line in numbered_lines(part.source)) if part.start == 0 else ""
     if text.strip():
-        yield Document(text.replace("\r\n", "\n"), None, 1)
+        yield Document(re.sub(r"\r\n?", "\n", text), None, 1)
 
 
 def _read_unnamed(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Record]:

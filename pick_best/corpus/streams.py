@@ -144,7 +144,8 @@ def _check_is_text(start: bytes) -> None:
     for signature, cause in _NOT_TEXT.items():
         if start.startswith(signature):
             raise DamagedFile(cause)
-    if b"\0" in start[:4096]:
+    # A text may hold a stray zero byte. UTF-16 has one with each space and line end.
+    if 2 * start.count(b"\0") > start.count(b" ") + start.count(b"\n"):
         raise DamagedFile(
             "it holds zero bytes, as UTF-16 and binary files do. Save it as UTF-8; "
             "or if it is an archive, such as a .tar, unpack it first."

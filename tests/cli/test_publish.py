@@ -38,7 +38,7 @@ def test_push_with_a_comparison(server):
 def test_dry_run_then_pull_request(server):
     repo = server.add_repo("them/tok", {"tokenizer.json": b"old", "README.md": b"Theirs"})
     printed = run("push tok them/tok --dry-run --show-card")
-    for part in ("## Members", "to be removed: tokenizer.json", "README.md stays", "nothing was sent"):
+    for part in ("## Members", "to be removed: tokenizer.json", "README.md stays", "nothing was pushed"):
         assert part in printed
     assert len(repo.commits) == 1
     assert run("push tok them/tok --create-pr").endswith("/them/tok/discussions/1\n")

@@ -224,7 +224,7 @@ def test_a_dry_run_only_reads_and_needs_no_token(hub, tok, monkeypatch):
     monkeypatch.delenv("HF_TOKEN")
     with pytest.warns(UserWarning, match="takes the repo to be empty"):
         assert BUNDLE in push(tok, "me/tok", dry_run=True).files
-    assert hub.calls == ["info"]
+    assert hub.calls == ["info", "validate"]
 
 
 def test_a_model_with_too_few_rows_is_pointed_out(folder):
