@@ -25,8 +25,22 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to writ
 Force = Annotated[bool, typer.Option("--force", help="Write into an output that already exists.")]
 
 
-TOKENIZER = (CONFIG_FILE, *TOKENIZER_FILES, "pick_best_*.py", "tokenization_as_saved.py")
-MODEL = (*TOKENIZER, *MODEL_FILES, "config.json", "*_config.json", "evaluation.json", "modules.json")
+TOKENIZER = (
+    CONFIG_FILE,
+    *TOKENIZER_FILES,
+    *("pick_best_*.py", "tokenization_as_saved.py", "normalizer.json", "entity_vocab.json"),
+)
+MODEL = (
+    *TOKENIZER,
+    *MODEL_FILES,
+    "config.json",
+    "*_config.json",
+    "evaluation.json",
+    "modules.json",
+    "chat_template.json",
+    "config_sentence_transformers.json",
+    "README.md",
+)
 _ANY_WEIGHTS = ("*.safetensors", "*model*.bin", "*.gguf", "*.onnx", "*.h5", "*.msgpack", "*.pt", "*.pth")
 
 

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shutil
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -141,6 +142,9 @@ class TokenizeJob:
             if self._inputs() != self._identity["inputs"]:
                 raise ValueError("The corpus changed while it was read; pass --force to start over.")
             self._manifest = self._publish(self._summarize())
+            files = self.work.glob("notes/[0-9]*")
+            for note in sorted({note for file in files for note in json.loads(file.read_bytes())}):
+                warnings.warn(note, stacklevel=2)
         shutil.rmtree(self.work, ignore_errors=True)
         return self._manifest
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -24,6 +25,7 @@ from .plan import renamed
 from .records import Columns, Damage, Part, Record
 from .sources import HUB_PREFIX, Location
 from .streams import Bookmark
+from .tsv import QuotingWarning
 
 try:
     from datatrove.data import Document
@@ -82,7 +84,12 @@ class ReadPlan(PipelineStep):
             raise ValueError(f"This job has {len(plan['tasks'])} tasks; give the executor tasks=job.tasks.")
         write_json(task_file(self.folder, "workers", rank), os.getpid())
         bookmark = _bookmark(os.getpid(), str(plan["inputs"]))
-        with whole(task_file(self.folder, "skipped", rank)) as partial, partial.open("w") as skipped:
+        with (
+            whole(task_file(self.folder, "skipped", rank)) as partial,
+            partial.open("w") as skipped,
+            warnings.catch_warnings(record=True) as caught,  # Nobody sees what a worker prints.
+        ):
+            warnings.simplefilter("always", QuotingWarning)
             for part in (Part(*fields) for fields in plan["tasks"][rank]):
                 name = plan["names"][part.source]
                 prefix = f"{name}:{part.start + 1}" if name.startswith(HUB_PREFIX) else name
@@ -95,6 +102,8 @@ class ReadPlan(PipelineStep):
                         print(json.dumps(renamed(record, part.source, name)._asdict()), file=skipped)
                     else:
                         raise ValueError(f"{record} To go on without it, pass --skip-damaged.")
+        if notes := [str(warning.message) for warning in caught if warning.category is QuotingWarning]:
+            write_json(task_file(self.folder, "notes", rank), notes)
 
     def _rendered(self, record: Record, source: str) -> Record:
         if isinstance(record, Damage) or not (record.chat and record.chat.messages):

@@ -15,6 +15,10 @@ _EVIDENCE_BYTES = 1 << 20
 _CELL_OR_STRAY_QUOTE = re.compile(rb'(?<![^\t\n])"([^"]*(?:""[^"]*)*)"(?![^\t\n])|"')
 
 
+class QuotingWarning(UserWarning):
+    """The file can be read in two ways."""
+
+
 def with_quoting(lines: Iterator[tuple[int, Line]], width: int, path: str) -> Iterator[tuple[int, Line]]:
     """The rows below a header of `width` cells, quoted as in CSV whichever way they were written."""
     sample: list[tuple[int, Line]] = []
@@ -42,7 +46,8 @@ def _quoted(row: bytes, width: int) -> bytes:
 def _is_quoted(rows: list[bytes], width: int, path: str) -> bool:
     """Weigh what only a quoting writer makes against what it never makes: a quote that encloses no cell."""
     text = b"\n".join(rows)
-    proofs = strays = doubts = 0
+    proofs = strays = 0
+    doubtful: list[bytes] = []
     needless: list[bytes] = []
     for match in _CELL_OR_STRAY_QUOTE.finditer(text):
         if (cell := match[1]) is None:
@@ -53,20 +58,24 @@ def _is_quoted(rows: list[bytes], width: int, path: str) -> bool:
             start, stop = text.rfind(b"\n", 0, match.start()) + 1, text.find(b"\n", match.end())
             spanned = text[start : stop if stop >= 0 else None].split(b"\n")
             if all(row and row.count(b"\t") == width - 1 for row in spanned):
-                doubts += 1
+                doubtful.append(cell)
             else:
                 proofs += 1
         else:
             needless.append(cell)
     if proofs or strays:
         return proofs >= strays
-    if doubts:
-        warnings.warn(
-            f"In {path} a quote opens on one row and closes on another, and each was read as a row. "
-            "If they are one cell, save the file as CSV.",
-            stacklevel=2,
+    if doubtful:
+        # One column of documents is nearly all such cells. Among sentences they are the odd speech.
+        are_cells = width == 1 and len(doubtful) > 2 and sum(map(len, doubtful)) > 0.8 * len(text)
+        reading = (
+            "the lines between were read as one text. If each line is a text, save the file as .txt"
+            if are_cells
+            else "each was read as a row. If they are one cell, save the file as CSV"
         )
-        return False
+        note = f"In {path} a quote opens on one line and closes on another, and {reading}."
+        warnings.warn(note, QuotingWarning, stacklevel=2)
+        return are_cells
     # Excel also quotes each cell that has a comma, and some programs quote every text.
     commas = [cell.count(b",") for cell in needless]
     like_excel = all(commas) and sum(commas) == text.count(b",")

@@ -56,6 +56,12 @@ def test_a_tsv_without_quoting_gives_each_row_as_it_is(rows, row, tmp_path):
 def test_a_tsv_that_could_be_either_says_how_it_was_read(tmp_path):
     with pytest.warns(UserWarning, match="each was read as a row"):
         assert texts(write(tmp_path, {"a.tsv": "\n".join(["text", *SPEECH])})) == SPEECH
+    documents = ["A title\nIts first paragraph."] * 3
+    pd.DataFrame({"text": documents}).to_csv(tmp_path / "a.tsv", sep="\t", index=False)
+    with pytest.warns(UserWarning, match="read as one text"):
+        assert texts(tmp_path / "a.tsv") == documents
+    with pytest.warns(UserWarning, match="read as one text"):
+        tokenize_corpus(tiny.byte_level(), tmp_path / "a.tsv", tmp_path / "out", workers=1)
 
 
 @pytest.mark.parametrize("quoting", [0, 1, 2])
