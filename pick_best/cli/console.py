@@ -12,10 +12,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ..claims import claimed
 from ..corpus.sources import Location, files_of
 from ..runtime.storage.files import CONFIG_FILE, TOKENIZER_FILES, found
 from ..runtime.storage.folder import MODEL_FILES
-from ..runtime.storage.locks import claimed, is_working_folder
+from ..runtime.storage.locks import is_working_folder
 
 # Markup, emoji codes and highlighting are off: "[red]" or ":smile:" in a user's text is text.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -66,7 +67,7 @@ def claim_output(
                 f"{folder} holds a model, whose rows would not match the new ids; write the tokenizer to "
                 "another folder, and fit the model to it with `pick-best adapt`."
             )
-        if not force and not all(map(is_working_folder, folder.iterdir())):
+        if not force and not all(map(is_working_folder, folder.glob("*"))):
             raise _exists(folder)
         yield
 
@@ -80,7 +81,7 @@ def claim_file(
         raise IsADirectoryError(f"{path} is a folder; name a file to write.")
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a device or a pipe; name a file to write.")
-    with claimed(path.parent, path.name):
+    with claimed(path, is_file=True):
         _spare_inputs({path}, inputs, corpora)
         if not force and path.exists():
             raise _exists(path)

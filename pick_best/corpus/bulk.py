@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..claims import claimed
 from ..composite import as_composite
 from ..runtime.members.sources import Source
-from ..runtime.storage.locks import claimed, is_working_folder
+from ..runtime.storage.locks import is_working_folder
 from .local import cores, run_locally
 from .output import FORMAT, is_whole, read_manifest, task_file, whole, write_json
 from .plan import plan_tasks, short_names, stamp
@@ -233,6 +234,8 @@ class TokenizeJob:
             raise ValueError(f"{first} To go on without it, pass --skip-damaged.")
         if not totals["documents"]:
             shutil.rmtree(self.work)
+            with suppress(OSError):  # It goes only if it is empty.
+                self.output.rmdir()
             raise ValueError(f"The corpus holds no text. {first or 'Check the files and --column.'}")
         shards = [
             {key: task[key] for key in ("file", "bytes", "documents", "tokens")}
