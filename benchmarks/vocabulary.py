@@ -20,17 +20,19 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from pick_best import extend, joint_vocabulary, merge, train, verify
 
 NEW_TOKENS = 8000
-# The base, its model's type, and the most tokens allowed on each language.
-GOALS = {
-    "gpt2": ("gpt2", {"hi": 75_500, "ta": 74_000, "nl": 70_300}),
-    "qwen2.5": ("qwen2", {"hi": 74_500, "ta": 73_500}),
-    "mistral-v1": ("mistral", {"hi": 78_000, "zh": 62_600, "nl": 73_100}),
+# The base, its model's type, and the languages to extend it for.
+BASES = {
+    "gpt2": ("gpt2", ("hi", "ta", "nl")),
+    "qwen2.5": ("qwen2", ("hi", "ta")),
+    "mistral-v1": ("mistral", ("hi", "zh", "nl")),
+    "bert-base-cased": ("bert", ("nl", "hi")),
 }
+HUB_IDS = {"gpt2": "openai-community/gpt2", "bert-base-cased": "google-bert/bert-base-cased"}
 LANGUAGES = ("nl", "de", "fr", "hi", "ar", "th", "ta", "ja", "zh", "bn", "en")  # 62 MB in all
 
 
 def load(name: str) -> PreTrainedTokenizerFast:
-    return AutoTokenizer.from_pretrained(name if name == "gpt2" else data("tokenizers", name))
+    return AutoTokenizer.from_pretrained(HUB_IDS.get(name) or data("tokenizers", name))
 
 
 def encoded(tokenizer: PreTrainedTokenizerFast, language: str) -> list[list[int]]:
@@ -54,7 +56,8 @@ def with_add_tokens(base: PreTrainedTokenizerFast, texts: list[str]) -> PreTrain
     known, grown = base.get_vocab(), copy.deepcopy(base)
     pieces = (piece for piece in apart.convert_ids_to_tokens(list(range(len(apart)))) if piece not in known)
     words = dict.fromkeys(apart.convert_tokens_to_string([piece]) for piece in pieces)
-    grown.add_tokens([word for word in words if word.strip() and "�" not in word][:NEW_TOKENS])
+    usable = (word for word in words if word.strip() and "�" not in word and not word.startswith("##"))
+    grown.add_tokens(list(usable)[:NEW_TOKENS])
     return grown
 
 
@@ -66,10 +69,10 @@ def reloaded(tokenizer: PreTrainedTokenizerFast, model_type: str) -> PreTrainedT
 
 
 def tokens(*names: str) -> None:
-    print("base language: before | add_tokens | bpe-continue | extend | goal (English, relative to before)")
-    for name in names or GOALS:
-        base, (model_type, goals) = load(name), GOALS[name]
-        for language, goal in goals.items():
+    print("base language: before | add_tokens | bpe-continue | extend (English, relative to before)")
+    for name in names or BASES:
+        base, (model_type, languages) = load(name), BASES[name]
+        for language in languages:
             texts = documents("corpus", language)
             built = extend(base, texts, new_tokens=NEW_TOKENS)
             ours = reloaded(built, model_type)
@@ -79,14 +82,16 @@ def tokens(*names: str) -> None:
             try:
                 peer = PreTrainedTokenizerFast(tokenizer_object=bpe_continue(base, texts))
                 cells.append(shown(peer, base, language))
-            except OSError:  # It cannot handle byte fallback.
+            except (OSError, ValueError):  # It cannot handle byte fallback or WordPiece.
                 cells.append("refused")
-            cells += [shown(ours, base, language), f"{goal:,}"]
-            print(f"{name} {language}: {count(base, language):,} |", " | ".join(cells), flush=True)
+            cells.append(shown(ours, base, language))
+            print(f"{name} {language}: {shown(base, base, language)} |", " | ".join(cells), flush=True)
 
 
 def shown(tokenizer: PreTrainedTokenizerFast, base: PreTrainedTokenizerFast, language: str) -> str:
-    return f"{count(tokenizer, language):,} ({count(tokenizer, 'en') / count(base, 'en'):.3f})"
+    unknown = sum(row.count(tokenizer.unk_token_id) for row in encoded(tokenizer, language))
+    english = count(tokenizer, "en") / count(base, "en")
+    return f"{count(tokenizer, language):,} ({english:.3f})" + (f", {unknown:,} unknown" if unknown else "")
 
 
 def race(label: str, texts: list[str], rounds: int) -> None:

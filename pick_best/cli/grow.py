@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .console import Force, Output, claim_output, out, table, visible
+from .console import Force, Output, claim_file, claim_output, err, out, table, visible
 from .corpus_options import Column, Corpora
 
 if TYPE_CHECKING:
@@ -157,16 +157,20 @@ def overlap(
 def verify(
     tokenizer: Annotated[str, typer.Argument(help="The tokenizer to check.")],
     base: Annotated[
-        str | None, typer.Option(help="What it grew from. Without this, only dead tokens are looked for.")
+        str | None,
+        typer.Option(help="What it grew from. Without this or --gguf, only dead tokens are looked for."),
     ] = None,
     corpus: Annotated[list[str] | None, typer.Option(help="More text to check on. May be repeated.")] = None,
     column: Column = None,
+    gguf: Annotated[
+        Path | None, typer.Option(help="A GGUF file, from which llama.cpp must give the same ids.")
+    ] = None,
     show: Annotated[int, typer.Option(min=0, help="How many offenders to list for each promise.")] = 10,
 ) -> None:
     """Look for moved ids, dead tokens, longer text and lost text. Exits with 1 if there are any."""
     from ..vocabulary.verify import verify
 
-    verdict = verify(tokenizer, base, corpus=corpus or None, column=column)
+    verdict = verify(tokenizer, base, corpus=corpus or None, column=column, gguf=gguf)
     for check in verdict.checks.values():
         if check.failed:
             _say(f"FAILED  {check.promise}: {check.failed:,} of {check.checked:,} break this.")
@@ -176,6 +180,36 @@ def verify(
             _say(f"          {offender}")
     if not verdict.ok:
         raise typer.Exit(1)
+
+
+@app.command()
+def gguf(
+    model: Annotated[Path, typer.Argument(help="A folder with a model and its ordinary tokenizer.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The GGUF file to write.")],
+    converter: Annotated[
+        Path | None, typer.Option(help="llama.cpp's convert_hf_to_gguf.py.", show_default="from the PATH")
+    ] = None,
+    outtype: Annotated[str, typer.Option(help="The type of the weights, such as f16 or q8_0.")] = "auto",
+    pre_tokenizer: Annotated[
+        str | None, typer.Option(help="llama.cpp's name for the split pattern.", show_default="found")
+    ] = None,
+    vocab_only: Annotated[bool, typer.Option("--vocab-only", help="Leave out the weights.")] = False,
+    force: Force = False,
+) -> None:
+    """Convert a model for llama.cpp, and check that it gives the same ids there."""
+    with claim_file(output, force, inputs=[model, converter]):
+        from ..vocabulary.llama_cpp.convert import to_gguf
+
+        with err.status("Converting"):
+            to_gguf(
+                model,
+                output,
+                converter=converter,
+                outtype=outtype,
+                pre_tokenizer=pre_tokenizer,
+                vocab_only=vocab_only,
+            )
+    _say(f"Wrote {output}. llama.cpp gives the same ids.")
 
 
 def _save(tokenizer: "GrownTokenizer", output: Path, *, grown: bool = True, from_corpus: bool = True) -> None:

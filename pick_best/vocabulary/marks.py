@@ -67,6 +67,10 @@ def with_marks_in_words(spec: Spec) -> Spec | None:
     return changed
 
 
+def keeps_marks_our_way(spec: Spec) -> bool:
+    return any(LETTERS_AND_MARKS in step.get("pattern", {}).get("Regex", "") for step in explicit_steps(spec))
+
+
 def needs_marks(words: Mapping[str, int]) -> bool:
     """Whether enough of these counted words have a mark on a letter."""
     enough = _MARKED_SHARE * sum(words.values())

@@ -1,10 +1,12 @@
 """Check a grown tokenizer, whoever made it, against its base."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 
 from transformers import PreTrainedTokenizerFast
 
@@ -17,12 +19,13 @@ from .classes.settings import settings_of
 from .classes.whisper import last_tokens
 from .grown import SYMBOLS_KEY, from_spec
 from .limits import nearly_none_ascii
+from .llama_cpp.compare import differences, ordinary_spec
 from .marks import MARK
 from .progress import tracked
 from .spec import is_wordpiece, members_of, spec_of
 from .words import batches, word_splitter
 
-_SAMPLES = (
+SAMPLES = (
     "The committee's report, published on 3 March 2021, found that prices had risen by 12.5%.",
     "She said: \"I don't know where they've gone - and I wouldn't tell you if I did!\"",
     "def mean(values):\n    if not values:\n\t\treturn None\n    return sum(values) / len(values)\n",
@@ -52,7 +55,7 @@ class Check:
 @dataclass(frozen=True)
 class Verdict:
     checks: dict[str, Check]
-    """By name: "ids", "alive", "length", "ascii" and "round_trip". Those that do not apply are absent."""
+    """By name: "ids", "alive", "length", "ascii", "round_trip" and "gguf". Those that do not apply are absent."""
 
     @property
     def ok(self) -> bool:
@@ -63,26 +66,38 @@ class Verdict:
 
 
 def verify(
-    tokenizer: Source, base: Source | None = None, *, corpus: Corpus | None = None, column: str | None = None
+    tokenizer: Source,
+    base: Source | None = None,
+    *,
+    corpus: Corpus | None = None,
+    column: str | None = None,
+    gguf: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """Check that no id moved, no new token is dead, no text got longer, and no text is lost.
 
-    The texts are a few samples, every token of both vocabularies, and `corpus`. Without a base, the
-    only check is for dead tokens, over the whole vocabulary.
+    The texts are a few samples, every token of both vocabularies, and `corpus`. With `gguf`, llama.cpp
+    must give the same ids from that file. With neither that nor a base, the only check is for dead tokens.
     """
-    if base is None and corpus is not None:
-        raise ValueError("A corpus is checked against the base's encoding of it; pass --base as well.")
-    texts = () if corpus is None else read_texts(corpus, column=column)
-    new = load(tokenizer)
+    if base is None and gguf is None and corpus is not None:
+        raise ValueError("A corpus is checked against another encoding of it; pass --base or --gguf as well.")
+    texts: Iterable[str] = () if corpus is None else read_texts(corpus, column=column)
+    new, checks = load(tokenizer), {}
+    if gguf is not None:
+        texts = texts if base is None else list(texts)
+        checks["gguf"] = Check("llama.cpp gives each passage the same ids")
+        for difference in differences(ordinary_spec(new), Path(gguf), SAMPLES, texts):
+            checks["gguf"].record(difference)
     if base is None:
-        return Verdict({"alive": _alive(new, {})})
+        return Verdict(checks or {"alive": _alive(new, {})})
     old = load(base)
     if named_class(old) and not named_class(new) and not is_composite(new):
         old = from_spec(
             file_spec(old), **settings_of(old)
         )  # The generic class follows the file, so both must.
     vocab = old.get_vocab()
-    return Verdict({"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts)})
+    return Verdict(
+        {"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts), **checks}
+    )
 
 
 def _ids_kept(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
@@ -149,7 +164,7 @@ def _on_texts(
 
     words = (token.decode(errors="ignore") for token in chain(old_tokens, new_tokens))
     texts = chain(
-        _SAMPLES, filter(None, words), (f"a{symbol}b {symbol} c" for symbol in sorted(symbols)), corpus
+        SAMPLES, filter(None, words), (f"a{symbol}b {symbol} c" for symbol in sorted(symbols)), corpus
     )
     new, old, unknown = _callable(new), _callable(old), old.unk_token_id
     for batch in batches(tracked(texts, "Checking texts"), 200_000):

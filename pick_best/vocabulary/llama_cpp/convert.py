@@ -1,0 +1,71 @@
+"""Convert a model for llama.cpp with llama.cpp's own converter, and keep the result only if its ids are right."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from ...runtime.members.sources import load_tokenizer
+from ...runtime.storage.folder import staged
+from ..marks import keeps_marks_our_way
+from ..verify import SAMPLES
+from .compare import differences, find_program, ordinary_spec
+from .patterns import pre_tokenizer_name
+
+_RUNNER = Path(__file__).with_name("run_converter.py")
+_OTHER_PATTERN = "make the tokenizer again with --llama-cpp, and adapt the model to that"
+
+
+def to_gguf(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    converter: str | os.PathLike[str] | None = None,
+    outtype: str = "auto",
+    pre_tokenizer: str | None = None,
+    vocab_only: bool = False,
+) -> None:
+    """Write the model in the folder `model` to the GGUF file `output`.
+
+    `converter` is llama.cpp's convert_hf_to_gguf.py, if that is not on the PATH. Alone, it knows only
+    published vocabularies. Here it is told llama.cpp's name for the split pattern, `pre_tokenizer`.
+    """
+    folder, output = Path(model), Path(output)
+    if not (folder / "config.json").is_file():
+        raise ValueError(f"{folder} is not a folder with a model; pass one that `pick-best adapt` wrote.")
+    script = Path(converter or find_program("convert_hf_to_gguf.py")).resolve()
+    if not script.is_file():
+        raise FileNotFoundError(f"{converter} is not a file; pass llama.cpp's convert_hf_to_gguf.py.")
+    find_program("llama-tokenize")
+    spec = ordinary_spec(load_tokenizer(folder))
+    if keeps_marks_our_way(spec):
+        raise ValueError(
+            f"The tokenizer in {folder} keeps combining marks in words by a pattern that llama.cpp does not "
+            f"have; {_OTHER_PATTERN}."
+        )
+
+    with staged(output.parent) as stage:
+        file, name = stage / "model.gguf", pre_tokenizer or pre_tokenizer_name(spec) or ""
+        options = ["--outfile", str(file), f"--outtype={outtype}", *(["--vocab-only"] if vocab_only else [])]
+        _run([sys.executable, str(_RUNNER), str(script), name, str(folder.resolve()), *options])
+        if difference := next(filter(None, differences(spec, file, SAMPLES)), None):
+            raise ValueError(
+                f"llama.cpp would give other ids, so nothing was written: {difference}. Name the right "
+                f"pattern with --pre-tokenizer, or {_OTHER_PATTERN}."
+            )
+        file.rename(stage / output.name)
+
+
+def _run(command: list[str]) -> None:
+    run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if not run.returncode:
+        return
+    cause = (run.stderr.strip().splitlines() or [f"exit status {run.returncode}"])[-1]
+    if "pre-tokenizer was not recognized" in cause:
+        raise ValueError(
+            "llama.cpp's converter does not know this tokenizer; pass --pre-tokenizer with the value of "
+            "tokenizer.ggml.pre in a GGUF file of the original model."
+        )
+    raise ValueError(
+        f"llama.cpp's converter failed ({cause}); check that it converts the original model in this Python."
+    )
