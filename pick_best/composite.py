@@ -1,10 +1,12 @@
 """The installed `PickBestTokenizer`: the runtime's class, with `push_to_hub`, known to `AutoTokenizer`."""
 
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from transformers import AutoTokenizer, PretrainedConfig
 
 from .runtime import tokenizer as runtime
+from .runtime.members.config import MemberConfig
 from .runtime.members.sources import Source, is_composite, load_tokenizer
 
 # Scripts pass a model and its tokenizer the same options, and these mean nothing to a tokenizer.
@@ -23,10 +25,21 @@ class PickBestTokenizer(runtime.PickBestTokenizer):
         ).url
 
 
-def as_composite(source: Source) -> PickBestTokenizer:
-    """A composite as it is, and any other tokenizer as the composite of itself alone, with the same ids."""
+def as_composite(source: Source) -> runtime.PickBestTokenizer:
+    """A composite of this release. Any other tokenizer becomes the composite of itself alone, with the same ids."""
     tokenizer = load_tokenizer(source)
-    return tokenizer if is_composite(tokenizer) else PickBestTokenizer([tokenizer])
+    if isinstance(tokenizer, runtime.PickBestTokenizer):
+        return tokenizer
+    if is_composite(tokenizer):  # Its folder's code was run, which may be that of any release.
+        with TemporaryDirectory() as folder:
+            tokenizer.save_pretrained(folder)
+            composite = PickBestTokenizer.from_pretrained(folder)
+        composite.name_or_path = tokenizer.name_or_path
+        return composite
+    # One member has nothing to pick, but `tokenize` records a fingerprint that holds the granularity.
+    member = MemberConfig.of(tokenizer)
+    is_encoder = "cls_token" in member.settings and "chat_template" not in member.settings
+    return PickBestTokenizer([member], granularity="text" if is_encoder else "span")
 
 
 class _Config(PretrainedConfig):

@@ -17,12 +17,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _fastokens_from_the_start():
-    """The tests' texts are so short that a composite would seldom start its main engine."""
-    from pick_best.runtime.picking import rule as rule_module
+@pytest.fixture(scope="module")
+def fastokens_from_the_start():
+    """Most tests' texts are so short that a composite would never start its main engine."""
+    from pick_best.runtime.members import member
 
-    rule_module.WORK_BEFORE_FASTOKENS = 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(member, "WORK_BEFORE_FASTOKENS", 0)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

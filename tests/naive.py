@@ -1,4 +1,4 @@
-"""The picking rule, written for reading: one text at a time, on `tokenizers` alone, with no shortcut."""
+"""The rules of granularities "text" and "span", written for reading: one text at a time, on `tokenizers` alone, with no shortcut."""
 
 import json
 import unicodedata
@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from tokenizers import Tokenizer
-
-from pick_best.runtime.members.spec import token_bytes
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 DROPPED = "\uffff dropped"
 
@@ -23,16 +22,44 @@ class Token:
     end: int
 
 
+def token_bytes(spec, pieces):
+    model, kind = spec["model"], spec["decoder"]["type"]
+    byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
+    added = {token["id"]: token for token in spec["added_tokens"]}
+
+    def read(index, piece):
+        if (
+            added.get(index, {}).get("special")
+            or piece == model.get("unk_token")
+            or index == model.get("unk_id")
+        ):
+            return None
+        if kind == "ByteLevel":
+            is_raw = piece not in model["vocab"] or not byte_of.keys() >= set(piece)
+            return piece.encode() if is_raw else bytes(map(byte_of.get, piece))
+        if kind == "WordPiece":
+            return (piece[2:] if piece.startswith("##") and piece != "##" else " " + piece).encode()
+        if model.get("byte_fallback") and len(piece) == 6 and piece.startswith("<0x"):
+            return bytes([int(piece[3:5], 16)])
+        return piece.replace("▁", " ").encode()
+
+    return [
+        read(index, added[index]["content"] if index in added else piece)
+        for index, piece in enumerate(pieces)
+    ]
+
+
 class Member:
     def __init__(self, index, tokenizer):
         spec = json.loads(tokenizer.backend_tokenizer.to_str())
         spec.update(post_processor=None, truncation=None, padding=None)
         model, self.index = spec["model"], index
-        self.data = token_bytes(spec)
         self.special = {token["id"]: token["content"] for token in spec["added_tokens"] if token["special"]}
+        self.markers = {t["id"] for t in spec["added_tokens"] if not t["content"].isspace()}
         self.kind = "bytes" if spec["decoder"]["type"] == "ByteLevel" else json.dumps(spec["decoder"])
         self.is_wordpiece = model["type"] == "WordPiece"
         self.pieces = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+        self.data = token_bytes(spec, self.pieces)
         self.unknown = (
             model["unk_id"] if model["type"] == "Unigram" else model["vocab"].get(model["unk_token"])
         )
@@ -99,8 +126,9 @@ class Naive:
     def segments(self, text):
         """Each stretch between special tokens: its text, the primary's tokens, and the special token after it."""
         position, tokens = 0, []
+        staying = self.primary.markers if self.granularity == "text" else self.primary.special
         for token in self.primary.encode(text):
-            if token.id in self.primary.special and token.piece in text[token.start : token.end]:
+            if token.id in staying and token.piece in text[token.start : token.end]:
                 yield text[position : token.start], tokens, [token]
                 position, tokens = token.end, []
             else:

@@ -141,7 +141,9 @@ def _size_of(texts: list[str]) -> Size:
 def _count(meters: list[Meter], texts: list[str]) -> list[Counts]:
     # One tokenizer's engine can start, or encode, while another's tokens are counted in Python.
     with ThreadPoolExecutor(min(len(meters), os.cpu_count() or 1)) as pool:
-        return list(pool.map(Meter.count, meters, repeat(texts)))
+        encoded = list(pool.map(Meter.encode, meters, repeat(texts)))
+    first = encoded[0][0]
+    return [counts._replace(same_ids=int(ids.equals(first).sum())) for ids, counts in encoded]
 
 
 def _added(left: list[Counts], right: list[Counts]) -> list[Counts]:
@@ -170,10 +172,10 @@ def _shortened(sentence: str) -> str:
 def _overlap(meters: list[Meter]) -> Overlap:
     """Among the ordinary tokenizers and the composites' members, each vocabulary once."""
     found: dict[frozenset[bytes], str] = {}
-    for meter in sorted(meters, key=lambda meter: len(meter.blueprints) > 1):
-        names = meter.member_names if meter.blueprints[1:] else [meter.name]
-        for name, blueprint in zip(names, meter.blueprints, strict=True):
-            found.setdefault(frozenset(filter(None, blueprint.bytes)), name)
+    for meter in sorted(meters, key=lambda meter: len(meter.configs) > 1):
+        names = meter.member_names if meter.configs[1:] else [meter.name]
+        for name, config in zip(names, meter.configs, strict=True):
+            found.setdefault(frozenset(filter(None, config.bytes)), name)
     sets = list(found)
     shared = [[len(one)] * len(sets) for one in sets]
     for row, one in enumerate(sets):

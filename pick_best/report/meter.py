@@ -1,5 +1,6 @@
 """Count what one tokenizer spends on texts, in arrays that can be added up."""
 
+import operator
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -7,26 +8,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ..composite import as_composite
-from ..runtime.interface.explanation import unknown_ids
 from ..runtime.members.sources import Source
 from ..runtime.members.spec import BYTE_PIECE
+from ..runtime.picking.batch import TextBatch
 from ..runtime.ragged import Array, Ragged
 from ..runtime.vocabulary.ids import NO_ID
 from .results import Cost, MemberCost, ratio
-from .scoreboard import score
 
 
 class Counts(NamedTuple):
     uses: Array
     """How often each id came up."""
     round_trips: int
+    same_ids: int
+    """How many documents have the ids that the first tokenizer gives them."""
     members: Array
     """A row each for wins, bars, tokens won and tokens without; a column for each member."""
 
     def plus(self, other: "Counts") -> "Counts":
-        return Counts(
-            self.uses + other.uses, self.round_trips + other.round_trips, self.members + other.members
-        )
+        return Counts(*map(operator.add, self, other))
 
 
 class Size(NamedTuple):
@@ -41,25 +41,33 @@ class Size(NamedTuple):
 class Meter:
     def __init__(self, name: str, source: Source) -> None:
         self.name, self.tokenizer = name, as_composite(source)
-        self._composition = composition = self.tokenizer._composition
-        self.blueprints = composition.members
-        self.member_names = [b.name or f"member {index}" for index, b in enumerate(self.blueprints)]
+        self._composition = composition = self.tokenizer.composition
+        self._picker = composition.picker(None, self.tokenizer.split_special_tokens)
+        self.configs = composition.members
+        self.member_names = [b.name or f"member {index}" for index, b in enumerate(self.configs)]
         size = composition.vocabulary.size
-        self.nothing = Counts(np.zeros(size, np.int64), 0, np.zeros((4, len(self.blueprints)), np.int64))
+        self.nothing = Counts(np.zeros(size, np.int64), 0, 0, np.zeros((4, len(self.configs)), np.int64))
 
-    def count(self, texts: list[str]) -> Counts:
-        members = self.nothing.members
-        if len(self.blueprints) == 1:
-            ids = Ragged(*self.tokenizer.encode_flat(texts, add_special_tokens=False))
+    def encode(self, texts: list[str]) -> tuple[Ragged, Counts]:
+        """The ids, and all counts but `same_ids`."""
+        if len(self.configs) == 1:
+            ids, members = self._picker.encode(TextBatch(texts)), self.nothing.members
         else:
-            board = score(self._composition.picker(None, self.tokenizer.split_special_tokens), texts)
-            ids, members = (
-                board.ids,
-                np.array([board.wins, board.barred, board.tokens_won, board.tokens_without]),
-            )
+            parts, scores = zip(*self._picker.in_blocks(TextBatch(texts), self._score), strict=True)
+            ids, members = Ragged.stack(parts), sum(scores)
         decode = self._composition.decoder.decode
         round_trips = sum(decode(row) == text for row, text in zip(ids.lists(), texts, strict=True))
-        return Counts(np.bincount(ids.values, minlength=len(self.nothing.uses)), round_trips, members)
+        return ids, Counts(np.bincount(ids.values, minlength=len(self.nothing.uses)), round_trips, 0, members)
+
+    def _score(self, block: TextBatch) -> tuple[Ragged, Array]:
+        """The ids, and `Counts.members`. Each member encodes once, and the picks are made again without each."""
+        picks, size = self._picker.pick(block), len(self.configs)
+        scores = picks.scores()
+        wins, won = (
+            np.bincount(winners, minlength=size) for winners in (scores.winners, picks.members.values)
+        )
+        without = [0, *map(picks.count_without, range(1, size))]
+        return picks.ids, np.array([wins, (~scores.qualified).sum(axis=1), won, without])
 
     def cost(self, counts: Counts, size: Size, baseline: int) -> Cost:
         """`baseline` is the number of tokens that the saving is measured against."""
@@ -71,12 +79,13 @@ class Meter:
             saving=ratio(baseline - tokens, baseline),
             bytes_per_token=ratio(size.bytes, tokens),
             tokens_per_word=ratio(tokens, size.words),
-            unknown_share=ratio(int(counts.uses[unknown_ids(self._composition.vocabulary)].sum()), tokens),
+            unknown_share=ratio(int(counts.uses[self._composition.vocabulary.unknown_ids].sum()), tokens),
             byte_fallback_share=ratio(int(counts.uses[self._raw_bytes(used)].sum()), tokens),
             round_trips=counts.round_trips,
             round_trip_share=ratio(counts.round_trips, size.documents),
             vocab_used_share=ratio(len(used), len(self.tokenizer)),
-            members=self._members(counts, tokens) if len(self.blueprints) > 1 else [],
+            members=self._members(counts, tokens) if len(self.configs) > 1 else [],
+            same_ids_share=ratio(counts.same_ids, size.documents),
         )
 
     def _raw_bytes(self, ids: Sequence[int]) -> list[int]:

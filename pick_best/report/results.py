@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ..runtime.interface.explanation import Explanation
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Cost:
     round_trip_share: float | None
     vocab_used_share: float | None
     members: list[MemberCost]
+    same_ids_share: float | None = None
+    """The documents whose ids equal the first tokenizer's. Format 1 does not have it."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,8 @@ class Comparison:
 
         try:
             data = json.loads(Path(path).read_bytes())
-            if data["format"] != FORMAT:
-                raise ValueError(f"its format is {data['format']!r}, not {FORMAT}")
+            if data["format"] not in range(1, FORMAT + 1):
+                raise ValueError(f"its format is {data['format']!r}, and this release reads up to {FORMAT}")
             corpora = [_corpus(corpus) for corpus in data["corpora"]]
             comparison = Comparison(corpora, _corpus(data["total"]), Overlap(**data["overlap"]))
             all_tables(comparison)  # Finds a value of the wrong type.

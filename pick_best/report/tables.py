@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .results import Comparison, CorpusCosts, Cost, ratio
 
 _COSTS = (
-    *("Tokenizer", "Tokens", "Saving", "Bytes /token", "Tokens /word"),
+    *("Tokenizer", "Tokens", "Saving", "Same ids", "Bytes /token", "Tokens /word"),
     *("Unknown", "Byte fallback", "Round trip", "Vocab used"),
 )
 _MEMBERS = ("Member", "Wins", "Barred", "Tokens won", "Tokens if dropped", "Ids if dropped")
@@ -36,6 +36,7 @@ def _cost_table(corpus: CorpusCosts) -> Table:
             cost.tokenizer,
             f"{cost.tokens:,}",
             percent(cost.saving) if index else "",
+            percent(cost.same_ids_share) if index else "",
             _decimal(cost.bytes_per_token),
             _decimal(cost.tokens_per_word),
             percent(cost.unknown_share),

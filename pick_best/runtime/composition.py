@@ -4,22 +4,25 @@ Only the first pickles, so using a tokenizer never changes its pickle or its has
 """
 
 import json
-from functools import cached_property
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 from transformers import PreTrainedTokenizerFast
 
-from .interface.backend import build_backend
-from .interface.templates import Processor
+from .interface.backend import build_backend, fill_backend
+from .interface.templates import PostProcessor
 from .members.config import MemberConfig, shell
 from .members.spec import Spec
+from .picking.by_member import MemberPicker
+from .picking.by_span import SpanPicker
+from .picking.by_text import TextPicker
+from .picking.by_word import WordPicker
 from .picking.picker import Picker
+from .picking.settings import RuleSettings
+from .threads import built_once, exclusive
 from .vocabulary.decoder import Decoder
 from .vocabulary.ids import IdSpace, Vocabulary
 
-GRANULARITIES = ("text", "span")
-FIDELITIES = ("strict", "normalized", "any")
 MAX_MEMBERS = 128
 
 
@@ -27,48 +30,38 @@ class Composition:
     """`added` lists the primary's added tokens and the later ones, numbered as the primary would."""
 
     def __init__(
-        self,
-        members: tuple[MemberConfig, ...],
-        granularity: str,
-        fidelity: str,
-        added: list[Spec],
-        template: Spec | None,
+        self, members: tuple[MemberConfig, ...], rule: RuleSettings, added: list[Spec], template: Spec | None
     ) -> None:
-        check_rule(granularity, fidelity)
-        if granularity == "span" and fidelity != "strict":
-            raise ValueError(
-                f"fidelity {fidelity!r} needs granularity 'text'; choose that, or keep fidelity 'strict'."
-            )
-        self.members, self.granularity, self.fidelity, self.added = members, granularity, fidelity, added
-        self._processor = Processor(_state(shell(post_processor=template)))
+        self.members, self.rule, self.added = members, rule, added
+        self._processor = PostProcessor(_state(shell(post_processor=template)))
         self._pickers: dict[tuple[int | None, bool], Picker] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.follow_backend()
-        return Composition, (self.members, self.granularity, self.fidelity, self.added, self.processor.spec)
+        return Composition, (self.members, self.rule, self.added, self.processor.spec)
 
-    @cached_property
+    @built_once
     def space(self) -> IdSpace:
-        return IdSpace(self.members, self.granularity == "span" and len(self.members) > 1)
+        return IdSpace(self.members, self.rule.granularity)
 
-    @cached_property
+    @built_once
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.space, self.added)
 
-    @cached_property
+    @built_once
     def decoder(self) -> Decoder:
         return Decoder(self.vocabulary)
 
-    @cached_property
+    @built_once
     def backend(self) -> Tokenizer:
         return build_backend(self)
 
-    @cached_property
+    @built_once
     def tokenizers(self) -> list[PreTrainedTokenizerFast]:
         return [member.restore() for member in self.members]
 
     @property
-    def processor(self) -> Processor:
+    def processor(self) -> PostProcessor:
         self.follow_backend()
         return self._processor
 
@@ -81,7 +74,7 @@ class Composition:
                 "A composite's backend takes no pre-tokenizer; set it on each member and compose again."
             )
         if (state := _state(backend)) != self._processor.state:
-            self._processor = Processor(state)
+            self._processor = PostProcessor(state)
         if backend.normalizer is not None:
             first, backend.normalizer = json.loads(backend.normalizer.__getstate__()), None
             self.members = tuple(member.with_normalizer(first) for member in self.members)
@@ -96,12 +89,20 @@ class Composition:
         self.follow_backend()
         key = (member, split_special)
         if key not in self._pickers:
-            if member is not None and member not in range(len(self.members)):
-                raise ValueError(
-                    f"There is no member {member!r}; pass a number from 0 to {len(self.members) - 1}."
-                )
-            self._pickers[key] = Picker(self.vocabulary, self.decoder, self.fidelity, member, split_special)
+            with exclusive(self):
+                self._pickers[key] = self._pickers.get(key) or self._new_picker(member, split_special)
         return self._pickers[key]
+
+    def _new_picker(self, member: int | None, split_special: bool) -> Picker:
+        numbers = list(range(len(self.members)))
+        if member is not None and member not in numbers:
+            raise ValueError(f"There is no member {member!r}; pass a number from 0 to {numbers[-1]}.")
+        if member is not None or len(numbers) == 1:
+            return MemberPicker(self.decoder, self.rule, member or 0, split_special)
+        if self.rule.word:
+            return WordPicker(self.vocabulary, self.rule.word, split_special)
+        kind = SpanPicker if self.rule.granularity == "span" else TextPicker
+        return kind(self.decoder, self.rule, numbers, split_special)
 
     def added_tokens(self) -> dict[int, AddedToken]:
         composite_id = self.vocabulary.composite_id
@@ -121,29 +122,23 @@ class Composition:
         for _, token in sorted(scratch.get_added_tokens_decoder().items()):
             old, entry = added.get(token.content), token.__getstate__()
             index = old["id"] if old else self.space.by_name.get(token.content)
-            if index is None:
-                index, next_id = next_id, next_id + 1
-            elif old is None and index >= first_foreign:
+            is_foreign = old is None and index is not None and index >= first_foreign
+            if is_foreign and self.space.is_tagged:
                 raise ValueError(
                     f"{token.content!r} is the name of another member's token; add a different one."
                 )
+            if index is None or is_foreign:
+                index, next_id = next_id, next_id + 1
             entry = {"id": index, **entry, "special": entry["special"] or bool(old and old["special"])}
             changed += entry != old
             added[token.content] = entry
         if changed:
             self.follow_backend()
             self.added = sorted(added.values(), key=lambda token: token["id"])
-            self._forget("vocabulary", "decoder", "backend")
+            self._forget("vocabulary", "decoder")
+            if "backend" in vars(self):  # Somebody may hold it.
+                fill_backend(self.backend, self)
         return changed
-
-
-def check_rule(granularity: str | None, fidelity: str | None) -> None:
-    for option, value, choices in (
-        ("granularity", granularity, GRANULARITIES),
-        ("fidelity", fidelity, FIDELITIES),
-    ):
-        if value is not None and value not in choices:
-            raise ValueError(f"Unknown {option} {value!r}; choose {' or '.join(map(repr, choices))}.")
 
 
 def _state(tokenizer: Tokenizer) -> bytes | None:

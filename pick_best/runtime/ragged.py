@@ -1,6 +1,7 @@
 """Rows of differing length in two flat arrays, so that no token needs a Python object."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ class Ragged(NamedTuple):
 
     @staticmethod
     def of(rows: Sequence[Sequence[int]]) -> "Ragged":
-        bounds = bounds_of([len(row) for row in rows])
+        bounds = bounds_of(list(map(len, rows)))
         return Ragged(np.fromiter(chain.from_iterable(rows), np.uint32, bounds[-1]), bounds)
 
     @staticmethod
@@ -30,9 +31,14 @@ class Ragged(NamedTuple):
         return Ragged(np.concatenate([part.values for part in parts]), bounds_of(lengths))
 
     @staticmethod
-    def interleave(parts: Sequence["Ragged"], rows: Sequence[Sequence[int]]) -> "Ragged":
-        """Undo a split, in which `parts[k]` got the rows numbered `rows[k]`."""
-        return Ragged.stack(parts).take(np.concatenate(rows).argsort())
+    def of_bytes(rows: Sequence[bytes]) -> "Ragged":
+        return Ragged(np.frombuffer(b"".join(rows), np.uint8), bounds_of(list(map(len, rows))))
+
+    @staticmethod
+    def cut(values: Array, starts: Array, lengths: Array) -> "Ragged":
+        """Row `i` is the `lengths[i]` values from `starts[i]` on."""
+        index, bounds = ranges(starts, lengths)
+        return Ragged(values.take(index, axis=0), bounds)
 
     @property
     def lengths(self) -> Array:
@@ -43,8 +49,21 @@ class Ragged(NamedTuple):
 
     def take(self, rows: Array) -> "Ragged":
         starts = self.bounds.take(rows)
-        index = ranges(starts, self.bounds[1:].take(rows) - starts)
-        return Ragged(self.values.take(index.values, axis=0), index.bounds)
+        return Ragged.cut(self.values, starts, self.bounds[1:].take(rows) - starts)
+
+    def followed_by(self, other: "Ragged") -> "Ragged":
+        """Each row, and after it the same row of `other`."""
+        order = np.arange(2 * len(self.lengths)).reshape(2, -1).T.ravel()
+        values, bounds = Ragged.stack([self, other]).take(order)
+        return Ragged(values, bounds[::2])
+
+    def equals(self, other: "Ragged") -> Array:
+        """Whether each row is the same in both."""
+        is_same = self.lengths == other.lengths
+        rows = is_same.nonzero()[0]
+        ours, theirs = (self, other) if is_same.all() else (self.take(rows), other.take(rows))
+        is_same[rows[ours.rows_at((ours.values != theirs.values).nonzero()[0])]] = False
+        return is_same
 
     def replace(self, rows: list[int], others: "Ragged") -> "Ragged":
         """The same, with the rows of `others` in the place of those numbered `rows`."""
@@ -69,6 +88,25 @@ class Ragged(NamedTuple):
     def lists(self) -> list[list[Any]]:
         values = self.values
         return [values[start:end].tolist() for start, end in pairwise(self.bounds.tolist())]
+
+
+class IdSet:
+    """Some ids that texts seldom hold. They mostly lie at the ends of a vocabulary, which is quick to rule out."""
+
+    def __init__(self, ids: Iterable[int]) -> None:
+        self.ids = frozenset(ids)
+        self._sorted = [*sorted(self.ids), 1 << 32]
+        self._marked = np.zeros(max(self.ids, default=0) + 2, bool)
+        self._marked[self._sorted[:-1]] = True
+
+    def places(self, values: Array) -> Array:
+        if not len(values) or int(values.max()) < self._sorted[bisect_left(self._sorted, int(values.min()))]:
+            return np.empty(0, np.int64)
+        return self._marked.take(values, mode="clip").nonzero()[0]
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
 def bounds_of(lengths: Sequence[int] | Array, dtype: type = np.int64) -> Array:

@@ -14,7 +14,7 @@ from .interface.decoding import DecodingMethods
 from .interface.encoding import EncodingMethods
 from .interface.explanation import Explanation, explain
 from .interface.options import Loading, resolve
-from .members.config import settings_of
+from .members.config import MemberConfig, settings_of
 from .members.sources import Source
 from .picking.batch import InputError, TextBatch
 from .ragged import Array
@@ -31,19 +31,20 @@ def _added_tokens_in(value: Any) -> list[AddedToken]:
 
 
 class PickBestTokenizer(EncodingMethods, DecodingMethods):
-    """Encode with whichever of several tokenizers needs the fewest tokens and loses no text.
+    """Hold several tokenizers, and encode each word with the one that needs the fewest tokens for its language.
 
     >>> tok = PickBestTokenizer(["openai-community/gpt2", "FacebookAI/xlm-roberta-base"])
-    >>> tok.tokenize("Hello दुनिया")
-    ['Hello', '[1]▁दुनिया']
+    >>> [tok.decode([index]) for index in tok.encode("Hello दुनिया")]
+    ['Hello', ' दुनिया']
 
     Args:
         tokenizers: The members, as Hub ids, folders or loaded tokenizers. The first is the primary: its ids,
             special tokens, template and settings become the composite's.
-        granularity: "span" picks for each stretch between boundaries that all members share, and "text" for
-            the whole text. The default is "text" if the primary is an encoder's, and otherwise "span".
-        fidelity: "strict", the default, never loses more than the primary does. With "text" granularity,
-            "normalized" accepts each member's own normalization, and "any" goes by length alone.
+        granularity: "word", the default, keeps the primary's tokens, and lets another member respell a word
+            in text that it is clearly better at. "span" takes the fewest tokens between any two boundaries
+            that all members share, and "text" takes the shortest encoding of the whole text.
+        fidelity: "strict", the default, never loses more than the primary does. "normalized" accepts each
+            member's own normalization, and "any" goes by length alone. These two imply granularity "text".
         kwargs: Settings such as `pad_token`, and loading options such as `add_prefix_space`.
     """
 
@@ -52,21 +53,21 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
 
     def __init__(
         self,
-        tokenizers: Sequence[Source] | None = None,
+        tokenizers: Sequence[Source | MemberConfig] | None = None,
         *,
         granularity: str | None = None,
         fidelity: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self._composition, settings = resolve(tokenizers, granularity, fidelity, kwargs)
+        self.composition, settings = resolve(tokenizers, granularity, fidelity, kwargs)
         ends = {key: settings.pop(key) for key in ("add_bos_token", "add_eos_token") if key in settings}
         self.add_prefix_space = settings.get("add_prefix_space", False)
         # The class in between would only set up a backend, and this one's is built when first needed.
         PreTrainedTokenizerBase.__init__(self, **settings)
         self.backend = "tokenizers"
-        names = [member.name for member in self._composition.members]
+        names = [member.name for member in self.composition.members]
         self.init_kwargs.update(tokenizers=names, granularity=self.granularity, fidelity=self.fidelity)
-        present = {token["content"] for token in self._composition.added}
+        present = {token["content"] for token in self.composition.added}
         given = {token.content: token for token in _added_tokens_in(settings)}
         self.add_tokens(
             [given.get(name, name) for name in self.all_special_tokens if name not in present], True
@@ -80,36 +81,34 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
 
     @property
     def granularity(self) -> str:
-        return self._composition.granularity
+        return self.composition.rule.granularity
 
     @property
     def fidelity(self) -> str:
-        return self._composition.fidelity
+        return self.composition.rule.fidelity
 
     @property
     def tokenizers(self) -> list[PreTrainedTokenizerFast]:
         """The members. They are copies: changing one does not change the composite."""
-        return list(self._composition.tokenizers)
+        return list(self.composition.tokenizers)
 
     @property
     def tokenizers_offsets(self) -> list[int]:
         """The first id that each member brought. Under "text" granularity, add it to the member's own ids."""
-        return self._composition.space.starts[:-1]
+        return self.composition.space.starts[:-1]
 
     def id_ranges(self) -> list[tuple[str, range]]:
         """Each member's name and the ids that it brought. Tokens added later come after all of them."""
-        starts = self._composition.space.starts
-        return [(m.name, range(starts[i], starts[i + 1])) for i, m in enumerate(self._composition.members)]
+        starts = self.composition.space.starts
+        return [(m.name, range(starts[i], starts[i + 1])) for i, m in enumerate(self.composition.members)]
 
     def token_bytes(self) -> list[bytes | None]:
         """The bytes that each id stands for; None for special and unknown tokens."""
-        return list(self._composition.vocabulary.bytes)
+        return list(self.composition.vocabulary.bytes)
 
     def fingerprint(self) -> str:
         """A SHA-256 of all that decides the ids. Saving, loading and use do not change it."""
-        return hashlib.sha256(
-            bundle_bytes(self._composition) + bytes([self.split_special_tokens])
-        ).hexdigest()
+        return hashlib.sha256(bundle_bytes(self.composition) + bytes([self.split_special_tokens])).hexdigest()
 
     def encode_flat(
         self, texts: Iterable[str], *, add_special_tokens: bool = True, member: int | None = None
@@ -119,9 +118,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
         if not all(isinstance(text, str) for text in batch):
             wrong = next(text for text in batch if not isinstance(text, str))
             raise InputError(f"Cannot encode {wrong!r:.80}; encode_flat takes a list of strings.")
-        ids, offsets = (
-            self._composition.picker(member, self.split_special_tokens).encode(TextBatch(batch)).ids
-        )
+        ids, offsets = self.composition.picker(member, self.split_special_tokens).encode(TextBatch(batch))
         before, after = self._ends(add_special_tokens)
         if before or after:
             places = np.stack([offsets[:-1]] * len(before) + [offsets[1:]] * len(after), axis=1)
@@ -133,10 +130,10 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
         """Each member's count, where it qualified, and who won what. The template's tokens are left out."""
         if not isinstance(text, str):
             raise InputError(f"Cannot explain {text!r:.80}; pass one string.")
-        return explain(self._composition.picker(None, self.split_special_tokens), text)
+        return explain(self.composition.picker(None, self.split_special_tokens), text)
 
     def _ends(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
-        ids = self._composition.processor.templates[1, add_special_tokens].columns["input_ids"]
+        ids = self.composition.processor.templates[1, add_special_tokens].columns["input_ids"]
         return ids.before, ids.after
 
     @property
@@ -184,7 +181,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
             settings["processor_class"] = processor_class
         with staged(save_directory) as stage:
             settings, _ = self.save_chat_templates(stage, settings, None, as_files)
-            write_folder(stage, self._composition, settings)
+            write_folder(stage, self.composition, settings)
             files = sorted(path.relative_to(stage) for path in stage.rglob("*") if path.is_file())
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", Path(save_directory).name), **kwargs)

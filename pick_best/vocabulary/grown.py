@@ -14,9 +14,9 @@ import orjson
 import transformers
 from transformers import PreTrainedTokenizerFast
 
+from ..runtime.members.behaviour import added_methods
 from ..runtime.members.spec import Spec
 from ..runtime.storage.folder import CONFIG_FILE, staged
-from .classes.behaviour import added_methods
 from .classes.pipeline import TOKENIZER_FILE, Pipeline, file_pipeline, named_class, pipeline_of, with_pipeline
 from .classes.settings import (
     GUARD_KEY,

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import regex
 
+from ..runtime.members.behaviour import added_methods
 from ..runtime.members.patterns import LETTERS_AND_MARKS, MARKS
 from ..runtime.members.spec import Spec
-from .classes.behaviour import added_methods
 from .spec import explicit_steps, is_byte_level, set_pre_tokenizer, split_on
 from .stock import QWEN2_PATTERN, QWEN3_5_PATTERN
 

@@ -12,6 +12,7 @@ from transformers import PreTrainedTokenizerFast
 
 from ..composite import as_composite
 from ..corpus.reader import Corpus, read_texts
+from ..runtime.composition import Composition
 from ..runtime.members.config import MemberConfig, dumps
 from ..runtime.members.sources import Source, is_composite
 from ..runtime.members.spec import Spec, steps
@@ -40,8 +41,10 @@ def prune(
     if not isinstance(vocab_size, Integral) or vocab_size < 1:
         raise ValueError(f"The vocabulary size must be a whole number above 0, not {vocab_size!r}.")
     texts, original = read_texts(corpus, column=column), load(tokenizer)
-    work = _prune_members if is_composite(original) else _prune_ordinary
-    pruned, note = work(original, texts, vocab_size)
+    if is_composite(original):
+        pruned, note = _prune_members(as_composite(original), texts, vocab_size)
+    else:
+        pruned, note = _prune_ordinary(original, texts, vocab_size)
     if len(pruned) == len(original):
         warnings.warn(f"Nothing was removed: the tokenizer has only {len(original):,} ids.", stacklevel=2)
     pruned.summary = Summary(len(original), len(pruned), notes=[note])
@@ -77,7 +80,7 @@ def _prune_ordinary(
 def _prune_members(
     original: PreTrainedTokenizerFast, texts: Iterable[str], size: int
 ) -> tuple[PreTrainedTokenizerFast, str]:
-    composition = original._composition
+    composition = original.composition
     composition.follow_backend()
     primary, *others = composition.members
     space, members = composition.space, [Pieces(_whole_spec(member)) for member in others]
@@ -85,7 +88,7 @@ def _prune_members(
         members, space.maps[1:], [*range(space.starts[1]), *range(space.starts[-1], len(original))]
     )
     # What a member cannot spell goes to the primary, unless length alone picks: unknown tokens are short.
-    spare = set() if composition.fidelity == "any" else Pieces(primary.spec).single_bytes
+    spare = set() if original.fidelity == "any" else Pieces(primary.spec).single_bytes
     for number, pieces in enumerate(members):
         for token in pieces.required(spare | pieces.single_bytes):
             choice.add(number, token)
@@ -95,18 +98,12 @@ def _prune_members(
     usage = count_usage(original, texts)
     choice.fill(usage.counts[1:], usage.scripts, size)
     trimmed = [
-        blueprint if len(kept) == len(pieces.names) else _with_spec(blueprint, pieces.keep(kept))
-        for blueprint, pieces, kept in zip(others, members, choice.kept, strict=True)
+        config if len(kept) == len(pieces.names) else _with_spec(config, pieces.keep(kept))
+        for config, pieces, kept in zip(others, members, choice.kept, strict=True)
     ]
     pruned = copy.deepcopy(original)
-    # A folder loaded as remote code has its own copy of the class.
-    pruned._composition = type(composition)(
-        (primary, *trimmed),
-        composition.granularity,
-        composition.fidelity,
-        composition.added,
-        _moved_down(composition.processor.spec, space.starts[-1], len(original) - choice.size),
-    )
+    template = _moved_down(composition.processor.spec, space.starts[-1], len(original) - choice.size)
+    pruned.composition = Composition((primary, *trimmed), composition.rule, composition.added, template)
     return pruned, _cost(usage.counts[1:], choice.kept, int(usage.counts[0].sum()))
 
 

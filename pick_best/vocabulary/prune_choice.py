@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
-from ..runtime.picking.batch import TextBatch, readable
+from ..runtime.picking.batch import TextBatch
 from ..runtime.ragged import Array, bounds_of
 from ..runtime.vocabulary.ids import NO_ID
 from .progress import tracked
@@ -28,25 +28,28 @@ class Usage:
 
 
 def count_usage(composite: PreTrainedTokenizerFast, texts: Iterable[str]) -> Usage:
-    picker = composite._composition.picker(None, composite.split_special_tokens)
-    starts = bounds_of([len(member.bytes) for member in picker.members])
-    counts, scripts = np.zeros(starts[-1], np.int64), np.zeros(_BLOCKS, np.int64)
+    picker = composite.composition.picker(None, composite.split_special_tokens)
+    size, members = len(composite), len(picker.members)
+    counts, scripts = np.zeros(members * size, np.int64), np.zeros(_BLOCKS, np.int64)
+
+    def used(block: TextBatch) -> Array:
+        """A shared id does not say which member won it, and that member must keep its parts."""
+        picks = picker.pick(block)
+        return picks.members.values.astype(np.int64) * size + picks.ids.values
+
     for batch in batches(tracked(texts, "Reading documents"), _BATCH_CHARACTERS):
-        with readable(batch):
-            if len(picker.members) == 1:
-                used = picker.encode(TextBatch(batch)).ids.values
-            else:  # A shared id does not say which member won it, and that member must keep its parts.
-                picks = picker.pick(TextBatch(batch))
-                pool = [
-                    reading.tokens.values + start
-                    for reading, start in zip(picks.readings, starts, strict=False)
-                ]
-                used = np.concatenate(pool).take(picks.chosen.values)
-        counts += np.bincount(used, minlength=len(counts))
+        if members == 1:
+            cells = picker.encode(TextBatch(batch)).values
+        else:
+            cells = np.concatenate(picker.in_blocks(TextBatch(batch), used))
+        counts += np.bincount(cells, minlength=len(counts))
         scripts += np.bincount(_blocks(batch), minlength=_BLOCKS)
     if not scripts.any():
         raise ValueError("The corpus has no text to prune by; check its files and --column.")
-    return Usage(np.split(counts, starts[1:-1]), scripts / scripts.sum())
+    rows = zip(counts.reshape(members, size), picker.maps, strict=True)
+    return Usage(
+        [np.where(ids == NO_ID, 0, row.take(ids, mode="clip")) for row, ids in rows], scripts / scripts.sum()
+    )
 
 
 class Choice:

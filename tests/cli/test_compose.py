@@ -37,7 +37,7 @@ def test_build_prints_what_it_saved(command):
     assert code == 0
     assert ["1", "hindi", str(len(tok) - size), str(size)] in [line.split() for line in printed.splitlines()]
     assert f"from {size} to {len(tok)} rows" in printed
-    assert "Granularity: span. Fidelity: strict." in printed
+    assert "Granularity: word. Fidelity: strict." in printed
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

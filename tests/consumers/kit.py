@@ -37,8 +37,8 @@ def llama():
     )
 
 
-def bert():
-    return PickBestTokenizer([tiny.wordpiece(lowercase=False), *_others()])
+def bert(granularity=None):
+    return PickBestTokenizer([tiny.wordpiece(lowercase=False), *_others()], granularity=granularity)
 
 
 def t5():

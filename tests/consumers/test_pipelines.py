@@ -34,7 +34,8 @@ def test_generation_finishes_the_sentences_that_a_model_learned(compose, tmp_pat
 
 def test_fill_mask_offers_another_members_word(tmp_path):
     tok = kit.bert()
-    model, word = kit.model("ForMaskedLM", "bert", tok), tok.convert_tokens_to_ids("[4]langue")
+    model, word = kit.model("ForMaskedLM", "bert", tok), tok.convert_tokens_to_ids("langue")
+    assert kit.members_in(tok, [[word]]) != {0}
     model.get_output_embeddings().bias.data[word] = 100
     fill = load("fill-mask", model, tok, tmp_path)
     best = fill("Nous aimons la [MASK] française")[0]
@@ -60,24 +61,25 @@ def entities(tok, text, folder, strategy="first"):
         (4, "Nous aimons les cafés, Bonjour tout le monde!"),
     ],
 )
-def test_ner_groups_tokens_into_the_words_that_bert_has(winner, text, tmp_path):
-    tok = kit.bert()
+@pytest.mark.parametrize("granularity", ["word", "text"])
+def test_ner_groups_tokens_into_the_words_that_bert_has(winner, text, granularity, tmp_path):
+    tok = kit.bert(granularity)
     tokens = tok(text, add_special_tokens=False, return_offsets_mapping=True)
-    assert kit.members_in(tok, [tokens.input_ids]) == {winner}
+    assert winner in {token.member for token in tok.explain(text).tokens}
     stock = entities(tiny.wordpiece(*tiny.TEXTS, lowercase=False), text, tmp_path)
     found = entities(tok, text, tmp_path)
     # One token may hold several of BERT's words.
     ends = {end for *_, end in stock} & {end for _, end in tokens.offset_mapping}
+    if granularity == "word":  # A run of ideographs, or of signs, is one word.
+        ends -= {1, 7} if winner == 1 else set()
     assert [end for *_, end in found] == sorted(ends) and len(ends) > 1
     assert [word.strip() for word, *_ in found] == [text[start:end].strip() for _, start, end in found]
 
 
 @pytest.mark.parametrize("strategy", ["simple", "first", "average", "max"])
-def test_ner_with_one_member_is_the_stock_one(strategy, tmp_path):
-    stock, text = tiny.wordpiece(), "the dogs (jumping), over the lazy fox!"
-    assert entities(PickBestTokenizer([stock]), text, tmp_path, strategy) == entities(
-        stock, text, tmp_path, strategy
-    )
+def test_ner_on_the_primarys_language_is_the_stock_one(strategy, tmp_path):
+    stock, text = tiny.wordpiece(lowercase=False), "the dogs jumping,over the lazy fox!"
+    assert entities(kit.bert(), text, tmp_path, strategy) == entities(stock, text, tmp_path, strategy)
 
 
 @pytest.mark.filterwarnings("ignore:Tokenizer does not support real words")

@@ -15,6 +15,7 @@ from tests.consumers import kit
 TEXT = "Hello world! Nous aimons la langue, 我们喜欢中文 de luie hond 🦊 नमस्ते दुनिया 龍 and the end"
 COMPOSITES = {"gpt": kit.gpt(), "llama": kit.llama(), "t5": kit.t5(), "bert": kit.bert()}
 COMPOSITES["gpt-text"] = PickBestTokenizer(COMPOSITES["gpt"].tokenizers, granularity="text")
+COMPOSITES["gpt-span"] = PickBestTokenizer(COMPOSITES["gpt"].tokenizers, granularity="span")
 
 
 def recite(tok, ids, **options):
@@ -24,7 +25,7 @@ def recite(tok, ids, **options):
     return model.generate(torch.tensor([ids[:1]]), tokenizer=tok, **script, **options)[0].tolist()
 
 
-@pytest.mark.parametrize("name", ["gpt", "llama", "gpt-text"])
+@pytest.mark.parametrize("name", ["gpt", "llama", "gpt-span", "gpt-text"])
 @pytest.mark.parametrize(
     "stop", ["langue", "ons la", "喜欢", " luie h", "🦊", "hond 🦊 नम", "龍", "[1]", "never"]
 )

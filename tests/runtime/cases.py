@@ -1,6 +1,7 @@
 """The members, composites and texts that the promises are checked on."""
 
 import json
+import re
 from functools import cache
 
 from hypothesis import strategies as st
@@ -9,6 +10,10 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
 from tests import tiny
+from tests.naive import Naive
+from tests.naive_words import NaiveWords
+
+GRANULARITIES = ["word", "span", "text"]
 
 
 def _with_holes():
@@ -82,6 +87,10 @@ def compose(team, granularity=None, fidelity="strict", **options):
     )
 
 
+def reference(members, granularity):
+    return NaiveWords(members) if granularity == "word" else Naive(members, granularity)
+
+
 _WORDS = sorted({word for text in tiny.TEXTS.values() for word in text.split()})
 _AWKWARD = [
     *[
@@ -136,3 +145,6 @@ texts = st.lists(_parts | st.sampled_from(_AWKWARD) | st.text(max_size=2), max_s
 prose = st.lists(_parts | st.sampled_from([".", ",", "\n", " [MASK]", "</s>", " 12"]), max_size=8).map(
     "".join
 )
+# Several words of one language in a row let a member get ahead.
+_phrases = st.sampled_from([part for text in tiny.TEXTS.values() for part in re.split(r"(?<=[.!।。])", text)])
+documents = st.lists(_phrases | prose | texts, max_size=6).map("".join)

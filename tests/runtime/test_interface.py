@@ -14,7 +14,7 @@ from transformers import AutoTokenizer, BatchEncoding, ByT5Tokenizer, PreTrained
 from pick_best import PickBestTokenizer
 from pick_best.runtime.picking import batch as batch_module
 from tests import tiny
-from tests.runtime.cases import compose, member
+from tests.runtime.cases import GRANULARITIES, compose, member
 
 pytestmark = pytest.mark.filterwarnings("ignore:Member")
 
@@ -22,12 +22,12 @@ MIXED = ("bytes", "bytes-fr", "llama", "unigram", "wordpiece")
 TEXT = "Hello! Bonjour tout le monde. नमस्ते दुनिया"
 
 
-@pytest.fixture(params=["text", "span"])
+@pytest.fixture(params=GRANULARITIES)
 def tok(request):
     return compose(MIXED, request.param, pad_token="<|end|>")
 
 
-@pytest.fixture(scope="module", params=["text", "span"])
+@pytest.fixture(scope="module", params=GRANULARITIES)
 def lossy(request):
     return compose(("gpt2", "bert", "t5", "xlmr"), request.param)
 
@@ -52,18 +52,15 @@ def test_lossy_members_lose_nothing(lossy, text):
     assert len(ids) <= len(member("gpt2").encode(text))
 
 
-def test_the_headline_composite():
-    tok = compose(("gpt2", "xlmr", "smollm2"))
+def test_under_span_other_members_tokens_are_tagged():
+    tok = compose(("gpt2", "xlmr", "smollm2"), "span")
     assert tok.tokenize("Hello! Bonjour दुनिया") == ["Hello", "!", "[1]▁Bonjour", "[1]▁दुनिया"]
     assert tok.encode("the end") == member("gpt2").encode("the end")
 
 
-def test_default_granularity_follows_the_primary():
-    chatty = tiny.wordpiece()
-    chatty.chat_template = tiny.CHAT_TEMPLATE
-    primaries = [member("wordpiece"), member("bytes"), member("unigram"), chatty]
-    chosen = [PickBestTokenizer([primary, member("bytes-fr")]).granularity for primary in primaries]
-    assert chosen == ["text", "span", "span", "span"]
+def test_the_default_is_word_unless_the_fidelity_needs_text():
+    assert {compose((name, "bytes-fr")).granularity for name in ("wordpiece", "bytes", "unigram")} == {"word"}
+    assert compose(("bytes", "bytes-fr"), fidelity="normalized").granularity == "text"
 
 
 def test_disjoint_ids_are_a_members_own_plus_its_offset():
@@ -86,7 +83,7 @@ def test_ties_go_by_checksum_or_to_the_earliest():
 
 
 def test_a_byte_that_the_primary_drops_goes_to_a_member_that_keeps_it():
-    for granularity in ("text", "span"):
+    for granularity in GRANULARITIES:
         tok = compose(("smollm2", "gpt2"), granularity)
         assert tok.decode(tok.encode("a!\x04? b")) == "a!\x04? b"
 
@@ -157,7 +154,7 @@ def test_split_words(tok):
     assert len(encoded["input_ids"]) < 8
 
 
-@pytest.mark.parametrize("granularity", ["text", "span"])
+@pytest.mark.parametrize("granularity", GRANULARITIES)
 def test_words_stay_apart_if_the_primary_keeps_them_apart(granularity):
     tok, words = compose(("wordpiece", "bytes-fr"), granularity), ["Bonjour", "你好", "monde"]
     assert tok.decode(tok(words, is_split_into_words=True)["input_ids"], True).split() == words
@@ -202,8 +199,18 @@ def test_added_tokens_come_after_all_members_and_are_cut_out_first(tok):
     assert (tok.decode(ids), tok.decode(ids, skip_special_tokens=True)) == (text, text.replace("<gap>", ""))
     assert size + 1 not in tok.encode(text, split_special_tokens=True)
     assert tok.decode(before) == TEXT
-    with pytest.raises(ValueError, match="another member's token"):
-        tok.add_tokens([tok.convert_ids_to_tokens(size - 1)])
+
+
+def test_a_token_that_is_added_takes_no_other_members_id(tok):
+    size = len(tok)
+    name = tok.convert_ids_to_tokens(size - 1)
+    if tok.granularity != "word":
+        with pytest.raises(ValueError, match="another member's token"):
+            tok.add_tokens([name])
+        return
+    assert (tok.add_tokens([name]), tok.encode(name)) == (1, [size])
+    assert sorted(tok.get_vocab().values()) == list(range(size + 1))
+    assert tok.convert_tokens_to_ids(tok.convert_ids_to_tokens([size - 1, size])) == [size - 1, size]
 
 
 def test_a_primary_token_that_reads_like_another_members_keeps_names_unique():
@@ -276,7 +283,7 @@ def test_empty_batches(tok):
 
 
 def test_building_says_when_a_member_will_seldom_qualify():
-    for granularity in ("text", "span"):
+    for granularity in GRANULARITIES:
         with pytest.warns(UserWarning, match="Member 1 will seldom qualify.*'normalized'"):
             compose(("bytes", "wordpiece"), granularity)
     with warnings.catch_warnings(record=True) as caught:
@@ -312,8 +319,13 @@ def test_a_text_past_the_limit_is_refused(tok):
         (lambda: ["./nowhere"], {}, ValueError, "does not exist"),
         (lambda: [ByT5Tokenizer()], {}, ValueError, "no `tokenizers` backend"),
         (lambda: [compose(["bytes"])], {}, ValueError, "itself a composite"),
-        (lambda: [member("bytes")], {"granularity": "word"}, ValueError, "choose 'text' or 'span'"),
-        (lambda: [member("bytes")], {"fidelity": "any"}, ValueError, "needs granularity 'text'"),
+        (lambda: [member("bytes")], {"granularity": "line"}, ValueError, "choose 'word' or 'span' or 'text'"),
+        (
+            lambda: [member("bytes")],
+            {"granularity": "word", "fidelity": "any"},
+            ValueError,
+            "needs granularity 'text'",
+        ),
         (lambda: [member("bytes")], {"granularty": "text"}, TypeError, "did you mean 'granularity'"),
     ],
 )

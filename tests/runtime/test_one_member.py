@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pick_best import PickBestTokenizer
-from tests.runtime.cases import REAL, TINY, member, prose, texts
+from tests.runtime.cases import GRANULARITIES, REAL, TINY, member, prose, texts
+
+pytestmark = pytest.mark.usefixtures("fastokens_from_the_start")
 
 FIELDS = (
     "ids",
@@ -43,7 +45,7 @@ options = st.fixed_dictionaries(
 def pair(request):
     stock = copy.deepcopy(member(request.param))
     stock.pad_token = stock.pad_token or stock.eos_token
-    tok = PickBestTokenizer([stock], granularity="text" if len(request.param) % 2 else "span")
+    tok = PickBestTokenizer([stock], granularity=GRANULARITIES[len(request.param) % 3])
     for each in (stock, tok):
         assert each.add_tokens(["Wereld", "café est"]) == 2
     return stock, tok

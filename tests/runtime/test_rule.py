@@ -1,27 +1,40 @@
 """Promises 2 to 4: the rule's ids, nothing lost, and any ids decode."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from tokenizers.decoders import DecodeStream
 
 from pick_best.runtime.members import engine as engine_module
 from pick_best.runtime.picking import batch as batch_module
 from tests.naive import Naive
-from tests.runtime.cases import TEAMS, compose, member, prose, team_id, texts
+from tests.runtime.cases import (
+    GRANULARITIES,
+    TEAMS,
+    compose,
+    documents,
+    member,
+    prose,
+    reference,
+    team_id,
+    texts,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:Member")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:Member"),
+    pytest.mark.usefixtures("fastokens_from_the_start"),
+]
 
 
 @pytest.fixture(
     scope="module",
-    params=[(team, unit) for team in TEAMS for unit in ("text", "span")],
+    params=[(team, unit) for team in TEAMS for unit in GRANULARITIES],
     ids=lambda p: f"{team_id(p[0])}-{p[1]}",
 )
 def case(request):
     team, granularity = request.param
     members = [member(name) for name in team]
-    return compose(team, granularity), Naive(members, granularity), members
+    return compose(team, granularity), reference(members, granularity), members
 
 
 def ids_of(tokenizer, text):
@@ -33,7 +46,7 @@ def text_of(tokenizer, ids):
 
 
 @settings(max_examples=30)
-@given(st.lists(texts | prose, min_size=1, max_size=4))
+@given(st.lists(texts | documents, min_size=1, max_size=4))
 def test_ids_are_the_rules_through_every_interface(case, batch):
     tok, naive, _ = case
     expected = [naive.encode(text) for text in batch]
@@ -47,7 +60,7 @@ def test_ids_are_the_rules_through_every_interface(case, batch):
     assert [ids[offsets[i] : offsets[i + 1]].tolist() for i in range(len(batch))] == tok(batch)["input_ids"]
 
 
-@given(texts | prose)
+@given(texts | documents)
 def test_what_the_primary_round_trips_does_so_in_no_more_tokens(case, text):
     tok, _, (primary, *_) = case
     own = ids_of(primary, text)
@@ -59,7 +72,7 @@ def test_what_the_primary_round_trips_does_so_in_no_more_tokens(case, text):
 
 
 @settings(max_examples=15)
-@given(texts | prose)
+@given(texts | documents)
 def test_offsets_and_words_are_in_order_and_inside_the_text(case, text):
     encoded = case[0](text, add_special_tokens=False, return_offsets_mapping=True)
     offsets, words = encoded["offset_mapping"], encoded.word_ids()
@@ -74,24 +87,25 @@ def test_any_ids_decode(case, data):
     tok = case[0]
     ids = data.draw(st.lists(st.integers(0, len(tok) + 50), max_size=12))
     assert tok.decode(ids) == tok.decode([index for index in ids if index < len(tok)])
-    if tok.granularity == "span":
+    if tok.granularity != "text":
         for skip in (False, True):
             expected = tok.decode(ids, skip_special_tokens=skip, clean_up_tokenization_spaces=False)
             assert tok.backend_tokenizer.decode(ids, skip_special_tokens=skip) == expected
 
 
 @pytest.mark.parametrize("team", TEAMS, ids=team_id)
-def test_a_completion_never_changes_its_prompts_ids(team):
+def test_under_span_a_prompt_keeps_its_ids_where_every_member_does(team):
     tok = compose(team, "span")
 
+    @settings(max_examples=25)
     @given(prose | texts, prose | texts)
     def check(prompt, completion):
         for index in range(len(team)):
             own, whole = tok([prompt, prompt + completion], add_special_tokens=False, member=index).encodings
             # An unknown token that grows, or a last space that is dropped, leaves no boundary at the join.
             stops_short = prompt.endswith(" ") and len(prompt) not in [end for _, end in own.offsets]
-            if (whole.ids[: len(own)], whole.offsets[: len(own)]) != (own.ids, own.offsets) or stops_short:
-                return
+            assume((whole.ids[: len(own)], whole.offsets[: len(own)]) == (own.ids, own.offsets))
+            assume(not stops_short)
         assert ids_of(tok, prompt + completion)[: len(ids_of(tok, prompt))] == ids_of(tok, prompt)
 
     check()
@@ -109,7 +123,7 @@ def test_looser_fidelities(team, fidelity):
     check()
 
 
-@pytest.mark.parametrize("granularity", ["text", "span"])
+@pytest.mark.parametrize("granularity", GRANULARITIES)
 @pytest.mark.parametrize("team", TEAMS[:3], ids=team_id)
 @pytest.mark.parametrize(
     "change",
@@ -118,9 +132,9 @@ def test_looser_fidelities(team, fidelity):
 )
 def test_engines_and_blocks_change_no_id(team, granularity, change, monkeypatch):
     monkeypatch.setattr(*change)
-    tok, naive = compose(team, granularity), Naive([member(name) for name in team], granularity)
+    tok, naive = compose(team, granularity), reference([member(name) for name in team], granularity)
 
-    @given(st.lists(texts, min_size=1, max_size=6))
+    @given(st.lists(texts | documents, min_size=1, max_size=6))
     def check(batch):
         assert tok(batch, add_special_tokens=False)["input_ids"] == [naive.encode(text) for text in batch]
 
@@ -128,10 +142,11 @@ def test_engines_and_blocks_change_no_id(team, granularity, change, monkeypatch)
 
 
 @pytest.mark.parametrize("team", [TEAMS[2], ("llama", "bytes-fr", "unigram", "wordpiece")], ids=team_id)
-def test_streaming_gives_the_decoded_text(team):
-    tok = compose(team, "span")
+@pytest.mark.parametrize("granularity", ["word", "span"])
+def test_streaming_gives_the_decoded_text(team, granularity):
+    tok = compose(team, granularity)
 
-    @given(prose)
+    @given(documents)
     def check(text):
         ids, stream = ids_of(tok, text), DecodeStream(skip_special_tokens=False)
         assert "".join(stream.step(tok.backend_tokenizer, index) or "" for index in ids) == text_of(tok, ids)

@@ -16,7 +16,7 @@ from pick_best import PickBestTokenizer
 from pick_best.runtime.storage import bundle as bundle_module
 from pick_best.runtime.storage import folder as folder_module
 from tests import tiny
-from tests.runtime.cases import compose
+from tests.runtime.cases import GRANULARITIES, compose
 
 pytestmark = pytest.mark.filterwarnings("ignore:Member")
 
@@ -33,13 +33,13 @@ tok = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
 tok.save_pretrained(again)
 try:
     refusal = repr(AutoTokenizer.from_pretrained(beside_model))
-except ValueError:
-    refusal = "refused"
+except ValueError as error:
+    refusal = "refused" if "trust_remote_code=True" in str(error) else str(error)
 print(json.dumps([tok(json.loads(texts))["input_ids"], refusal]))
 """
 
 
-@pytest.fixture(params=["text", "span"])
+@pytest.fixture(params=GRANULARITIES)
 def tok(request):
     composite = PickBestTokenizer(
         [tiny.byte_level(chat=True), tiny.unigram("hi"), tiny.wordpiece("nl")], granularity=request.param
@@ -124,10 +124,11 @@ def test_saving_over_a_models_older_tokenizer(config, tmp_path):
 
 
 @pytest.mark.parametrize("other", [BertTokenizer, GPT2Tokenizer, PreTrainedTokenizerFast])
-def test_no_other_class_loads_it(other, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"truncation_side": "left"}], ids=len)
+def test_no_other_class_loads_it(other, options, tmp_path):
     compose(("wordpiece", "bytes")).save_pretrained(tmp_path)
-    with pytest.raises(ValueError, match=r"PickBestTokenizer|Couldn't instantiate"):
-        other.from_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="this is a PickBestTokenizer"):
+        other.from_pretrained(tmp_path, **options)
 
 
 @pytest.mark.parametrize("moves", [0, 1, 2])
@@ -150,7 +151,9 @@ def test_an_interrupted_save_does_not_load(moves, tmp_path, monkeypatch):
 def test_a_save_that_fails_while_writing_leaves_the_old_one(tmp_path, monkeypatch):
     old = compose(("bytes", "bytes-fr"))
     old.save_pretrained(tmp_path / "old")
-    monkeypatch.setattr(bundle_module, "bundle_bytes", lambda _: (_ for _ in ()).throw(KeyboardInterrupt))
+    monkeypatch.setattr(
+        bundle_module, "bundle_bytes", lambda *_, **__: (_ for _ in ()).throw(KeyboardInterrupt)
+    )
     for name in ("old", "new"):
         with pytest.raises(KeyboardInterrupt):
             compose(("bytes", "bytes-hi")).save_pretrained(tmp_path / name)
@@ -164,7 +167,7 @@ def test_a_save_that_fails_while_writing_leaves_the_old_one(tmp_path, monkeypatc
         (lambda path: path.unlink(), "has no pick_best_members"),
         (lambda path: path.write_bytes(path.read_bytes()[:-20]), "truncated or damaged"),
         (lambda path: path.write_bytes(b""), "truncated or damaged"),
-        (lambda path: path.write_bytes(gzip.compress(b'{"format": 2}')), "format 2 .* upgrade pick_best"),
+        (lambda path: path.write_bytes(gzip.compress(b'{"format": 3}')), "format 3 .* upgrade pick_best"),
     ],
 )
 def test_a_bad_bundle_is_refused(damage, message, tmp_path):

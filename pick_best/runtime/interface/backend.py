@@ -9,12 +9,13 @@ from typing import Any, Protocol
 
 from tokenizers import AddedToken, Encoding, Regex, Tokenizer, decoders, models
 
+from ..members.edits import with_entries
 from ..members.spec import to_byte_level
 from ..picking.picker import Picker
 from ..vocabulary.decoder import Decoder
 from ..vocabulary.ids import Vocabulary
 from .rows import Options, Rows
-from .templates import Padding, Processor
+from .templates import Padding, PostProcessor
 
 # These are outside the byte-level alphabet. `_TAG` comes before an id, which sets apart tokens that would
 # otherwise be written alike. `_DUMMY` is a space that is dropped where a member's run starts the text or
@@ -32,7 +33,7 @@ class Owner(Protocol):
     @property
     def decoder(self) -> Decoder: ...
     @property
-    def processor(self) -> Processor: ...
+    def processor(self) -> PostProcessor: ...
     @property
     def backend(self) -> Tokenizer: ...
     def picker(self, member: int | None, split_special: bool) -> Picker: ...
@@ -40,17 +41,8 @@ class Owner(Protocol):
 
 
 def build_backend(owner: Owner) -> Tokenizer:
-    vocabulary, written = owner.vocabulary, _written(owner.vocabulary, owner.decoder)
-    # The model's unknown token is not in its vocabulary, so Rust code that encodes with it gets an error.
-    ids = {token: index for index, token in written.items()}
-    if prefix := subword_prefix(vocabulary):
-        model = models.WordPiece(
-            ids, unk_token=_TAG, continuing_subword_prefix=prefix, max_input_chars_per_word=0
-        )
-    else:
-        model = models.WordLevel(ids, _TAG)
-    backend = Tokenizer(model)
-    backend.add_special_tokens([written[index] for index in sorted(vocabulary.special_ids)])
+    backend = Tokenizer(models.WordLevel())
+    fill_backend(backend, owner)
     backend.post_processor = owner.processor.start().post_processor
     backend.decoder = decoders.Sequence(
         [
@@ -78,29 +70,63 @@ def build_backend(owner: Owner) -> Tokenizer:
             [sequence if pair is None else (sequence, pair)], is_pretokenized, add_special_tokens
         )[0]
 
-    def get_vocab(with_added_tokens: bool = True) -> dict[str, int]:
-        return vocabulary.space.by_name | (vocabulary.added_ids if with_added_tokens else {})
-
     backend.encode, backend.encode_batch, backend.encode_batch_fast = encode, encode_batch, encode_batch
-    backend.get_vocab, backend.token_to_id, backend.id_to_token = (
-        get_vocab,
-        vocabulary.id_of,
-        vocabulary.name_of,
-    )
     backend.get_added_tokens_decoder = owner.added_tokens
     backend.add_tokens = backend.add_special_tokens = _refuse_tokens
-    backend.save = backend.to_str = _refuse_export
+    backend.to_str, backend.save = lambda pretty=False: _describe(owner), _refuse_export
     # A stock copy would be made from the JSON, and lose the methods above.
     backend.__reduce_ex__ = lambda _: (_restore, (owner, backend.truncation, backend.padding))
     return backend
 
 
+def fill_backend(backend: Tokenizer, owner: Owner) -> None:
+    """Give it the composite's present vocabulary."""
+    vocabulary, written = owner.vocabulary, _written(owner.vocabulary, owner.decoder)
+    # The model's unknown token is not in its vocabulary, so Rust code that encodes with it gets an error.
+    ids = {token: index for index, token in written.items()}
+    if prefix := subword_prefix(vocabulary):
+        backend.model = models.WordPiece(
+            ids, unk_token=_TAG, continuing_subword_prefix=prefix, max_input_chars_per_word=0
+        )
+    else:
+        backend.model = models.WordLevel(ids, _TAG)
+    Tokenizer.add_special_tokens(backend, [written[index] for index in sorted(vocabulary.special_ids)])
+
+    def get_vocab(with_added_tokens: bool = True) -> dict[str, int]:
+        return dict(vocabulary.by_name if with_added_tokens else vocabulary.space.by_name)
+
+    backend.get_vocab, backend.token_to_id, backend.id_to_token = (
+        get_vocab,
+        vocabulary.id_of,
+        vocabulary.name_of,
+    )
+
+
 def subword_prefix(vocabulary: Vocabulary) -> str | None:
     """The primary's `##`, which tells the NER pipeline to find words by the lengths of tokens' names.
 
-    A shared id may come with any member's offsets, so its name cannot tell, and the pipeline goes by spaces.
+    Under "span" an id may come with any member's offsets, so its name cannot tell, and the pipeline goes by spaces.
     """
-    return None if vocabulary.space.shared else vocabulary.own["model"].get("continuing_subword_prefix")
+    is_by_span = vocabulary.space.shared and vocabulary.space.is_tagged
+    return None if is_by_span else vocabulary.own["model"].get("continuing_subword_prefix")
+
+
+def _describe(owner: Owner) -> str:
+    """The primary's `tokenizer.json` with every id of the composite, as libraries for structured output need.
+
+    It decodes every id. It encodes to valid ids too, but does not pick among the members.
+    """
+    vocabulary = owner.vocabulary
+    if vocabulary.space.is_tagged:
+        raise ValueError(
+            "No tokenizer.json can describe tokens with names such as `[1]x`, so structured output needs "
+            "granularity 'word'; compose `tok.tokenizers` with that, or make one tokenizer with `pick-best merge`."
+        )
+    added = [{**token, "id": vocabulary.composite_id(token["id"])} for token in vocabulary.added]
+    names = dict(enumerate(vocabulary.names)) | {token["id"]: token["content"] for token in added}
+    model = with_entries(vocabulary.own["model"], {i: name for i, name in names.items() if name is not None})
+    edits = {"added_tokens": added, "post_processor": owner.processor.spec, "model": model}
+    return vocabulary.space.configs[0].to_json({**vocabulary.own, **edits})
 
 
 def _restore(owner: Owner, truncation: dict[str, Any] | None, padding: dict[str, Any] | None) -> Tokenizer:

@@ -1,11 +1,12 @@
-"""From the tokenizers that a user names to a `Composition`."""
+"""Load the tokenizers that a user names as members, and check that they suit a composite."""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ..composition import MAX_MEMBERS, Composition, check_rule
-from ..members.config import MemberConfig
+from ..composition import MAX_MEMBERS, Composition
+from ..members.behaviour import added_methods
+from ..members.config import MemberConfig, normalizer_of
 from ..members.sources import Source, is_composite, load_tokenizer
 from ..picking.batch import TextBatch
 
@@ -26,10 +27,12 @@ PIPELINE_OPTIONS = frozenset(
 )
 
 # Each has what some members lose: capitals, punctuation, a line break.
-_PROBES = ["The test is over.", "It was (a) test, and the end\nof it."]
+_SAMPLES = ["The test is over.", "It was (a) test, and the end\nof it."]
 
 
-def load_members(sources: Sequence[Source], options: dict[str, Any]) -> tuple[MemberConfig, ...]:
+def load_members(
+    sources: Sequence[Source | MemberConfig], options: dict[str, Any]
+) -> tuple[MemberConfig, ...]:
     if not isinstance(sources, list | tuple):
         raise TypeError(
             f"Pass the members as a list, such as ['openai-community/gpt2'], not as {sources!r:.60}."
@@ -42,10 +45,18 @@ def load_members(sources: Sequence[Source], options: dict[str, Any]) -> tuple[Me
         )
     members = []
     for index, source in enumerate(sources):
+        if isinstance(source, MemberConfig):
+            members.append(source)
+            continue
         tokenizer = load_tokenizer(source, **options)
         if is_composite(tokenizer):
             raise ValueError(
                 f"Member {index} is itself a composite; list its members, `tok.tokenizers`, instead."
+            )
+        if index == 0 and (found := added_methods(type(tokenizer))):
+            raise ValueError(
+                f"The primary is a {type(tokenizer).__name__}, whose own methods ({', '.join(found[:3])}) a "
+                "composite would lose; grow it with `pick-best extend`, which keeps the class."
             )
         if tokenizer is source and (ignored := PIPELINE_OPTIONS & options.keys()):
             raise ValueError(
@@ -55,32 +66,21 @@ def load_members(sources: Sequence[Source], options: dict[str, Any]) -> tuple[Me
     return tuple(members)
 
 
-def compose(members: tuple[MemberConfig, ...], granularity: str | None, fidelity: str) -> Composition:
-    primary = members[0]
-    check_rule(granularity, fidelity)
-    if granularity is None:
-        # Picking whole texts lets a completion change its prompt's ids, so only an encoder gets it unasked.
-        is_encoder = "cls_token" in primary.settings and "chat_template" not in primary.settings
-        granularity = "text" if is_encoder else "span"
-    return Composition(
-        members, granularity, fidelity, primary.spec["added_tokens"], primary.spec["post_processor"]
-    )
-
-
 def warn_of_idle_members(composition: Composition) -> None:
     """Say so when a member's own normalization will keep it from winning."""
-    members = composition.members
-    if composition.fidelity != "strict" or len(members) == 1:
+    members, rule = composition.members, composition.rule
+    if rule.fidelity != "strict" or len(members) == 1:
         return
-    picker, batch = composition.picker(None, False), TextBatch(_PROBES)
-    if picker.by_span:  # Lost whitespace costs a member only the spans that hold it.
-        primary, *_ = cased = [member.normalize("The").lstrip("▁ ") for member in picker.members]
+    if rule.granularity == "text":
+        picker = composition.picker(None, False)
+        # A member that lacks these letters is for another script, and may do well there.
+        reads = [[not m.unknown[m.encode_one(text)[0]].any() for text in _SAMPLES] for m in picker.members]
+        idle = (~picker.pick(TextBatch(_SAMPLES)).scores().qualified & reads).any(axis=1).tolist()
+        reason = "on texts whose case, spacing or line breaks it changes"
+    else:  # Lost whitespace costs a member only the spans that hold it.
+        primary, *_ = cased = [normalizer_of(member.spec)("The").lstrip("▁ ") for member in members]
         idle = [own not in ("The", primary) for own in cased]
         reason = "wherever there is a capital, since it changes case"
-    else:
-        tally = picker.tally(batch, *picker.read(batch))
-        idle = (~tally.qualified() & (tally.lost() == 0)).any(axis=1).tolist()
-        reason = "on texts whose case, spacing or line breaks it changes"
     for index in range(1, len(members)):
         if idle[index]:
             name = f" ({members[index].name})" if members[index].name else ""

@@ -12,14 +12,14 @@ from .backend import subword_prefix
 
 
 class DecodingMethods(PreTrainedTokenizerFast):
-    _composition: Composition
+    composition: Composition
 
     @property
     def _tokenizer(self) -> Tokenizer:
-        return self._composition.backend
+        return self.composition.backend
 
     def __len__(self) -> int:
-        return self._composition.vocabulary.size
+        return self.composition.vocabulary.size
 
     def __bool__(self) -> bool:
         return True
@@ -27,32 +27,31 @@ class DecodingMethods(PreTrainedTokenizerFast):
     @property
     def vocab_size(self) -> int:
         """The ids of all members, without tokens added later."""
-        members = self._composition.members
-        return self._composition.space.starts[-1] if members[1:] else len(members[0].spec["model"]["vocab"])
+        members = self.composition.members
+        return self.composition.space.starts[-1] if members[1:] else len(members[0].spec["model"]["vocab"])
 
     def get_vocab(self) -> dict[str, int]:
-        vocabulary = self._composition.vocabulary
-        return vocabulary.space.by_name | vocabulary.added_ids
+        return dict(self.composition.vocabulary.by_name)
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:
-        return self._composition.added_tokens()
+        return self.composition.added_tokens()
 
     _added_tokens_decoder = added_tokens_decoder
 
     def _add_tokens(self, new_tokens: list[str | AddedToken], special_tokens: bool = False) -> int:
-        return self._composition.add_tokens(list(new_tokens), special_tokens)
+        return self.composition.add_tokens(list(new_tokens), special_tokens)
 
     def _convert_token_to_id_with_added_voc(self, token: str) -> int | None:
-        id_of = self._composition.vocabulary.id_of
+        id_of = self.composition.vocabulary.id_of
         index = id_of(token)
         return id_of(self.unk_token) if index is None and self.unk_token is not None else index
 
     def _convert_id_to_token(self, index: int) -> str | None:
-        return self._composition.vocabulary.name_of(int(index))
+        return self.composition.vocabulary.name_of(int(index))
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
-        name_of = self._composition.vocabulary.name_of
+        name_of = self.composition.vocabulary.name_of
         if not isinstance(ids, Iterable):
             return self._name_for_ner(int(ids))
         skipped = set(self.all_special_ids) if skip_special_tokens else ()
@@ -60,13 +59,17 @@ class DecodingMethods(PreTrainedTokenizerFast):
 
     def _name_for_ner(self, index: int) -> str | None:
         """Under a primary such as BERT, another member's token that starts a word gets a `_WordStart`."""
-        vocabulary = self._composition.vocabulary
+        vocabulary = self.composition.vocabulary
         name, starts = vocabulary.name_of(index), vocabulary.space.starts
         if name is None or not starts[1] <= index < starts[-1] or not subword_prefix(vocabulary):
             return name
         text = (vocabulary.bytes[index] or b"").decode(errors="replace")
-        picker = self._composition.picker(bisect_right(starts, index) - 1, False)
-        primary, member = picker.members
+        if (
+            not vocabulary.space.is_tagged
+        ):  # A token starts a word if it has a space, which its offsets leave out.
+            width = max(len(text) - 1, 1)
+            return _WordStart.of(name, width) if text.startswith(" ") and len(name) != width else name
+        primary, member = self.composition.picker(bisect_right(starts, index) - 1, False).members
         if text.startswith(" "):
             # Members differ in whether a token's offsets take in the space before it.
             covers_space = any(start == 1 for start, _ in member.engine.encode("1 1").offsets[1:])
@@ -76,11 +79,18 @@ class DecodingMethods(PreTrainedTokenizerFast):
         return _WordStart.of(name, len(text)) if len(words) > 1 or text[:1].isspace() else name
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
-        vocabulary, decoder = self._composition.vocabulary, self._composition.decoder
+        vocabulary, decoder = self.composition.vocabulary, self.composition.decoder
         ids = [index for index in map(vocabulary.id_of, tokens) if index is not None]
         if len(ids) < len(tokens):  # Such as unknown text, which Unigram's `tokenize` shows as it was typed.
             return decoder.decode_names(tokens)
         text = decoder.decode(ids)
+        if (
+            (prefix := subword_prefix(vocabulary))
+            and vocabulary.space.shared
+            and ids
+            and tokens[0].startswith(prefix)
+        ):
+            return prefix + text  # WordPiece shows it on the first token, and NER's entities have it.
         return _Broken.of(text, decoder.to_bytes(ids)) if "\ufffd" in text else text
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = False, *args: Any, **kwargs: Any) -> Any:
@@ -102,7 +112,7 @@ class DecodingMethods(PreTrainedTokenizerFast):
     ) -> str:
         if isinstance(token_ids, dict):
             token_ids = token_ids["input_ids"]
-        text = self._composition.decoder.decode(
+        text = self.composition.decoder.decode(
             [token_ids] if isinstance(token_ids, int) else token_ids, skip_special_tokens
         )
         if clean_up_tokenization_spaces is None:
@@ -112,7 +122,7 @@ class DecodingMethods(PreTrainedTokenizerFast):
             self, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", True
         )
         if clean_up_tokenization_spaces and (
-            for_bpe or self._composition.vocabulary.own["model"]["type"] != "BPE"
+            for_bpe or self.composition.vocabulary.own["model"]["type"] != "BPE"
         ):
             return self.clean_up_tokenization(text)
         return text

@@ -17,7 +17,7 @@ _HANDED_ON = {"add_special_tokens", "return_attention_mask", "return_offsets_map
 
 
 class EncodingMethods(PreTrainedTokenizerFast):
-    _composition: Composition
+    composition: Composition
 
     @wraps(PreTrainedTokenizerFast.__call__)
     def __call__(self, *args: Any, **kwargs: Any) -> BatchEncoding:
@@ -52,8 +52,8 @@ class EncodingMethods(PreTrainedTokenizerFast):
     def _encode_rows(self, inputs: Sequence[Any], is_single: bool, asked: dict[str, Any]) -> BatchEncoding:
         split_special = asked.get("split_special_tokens")
         split_special = self.split_special_tokens if split_special is None else split_special
-        picker = self._composition.picker(asked.get("member"), split_special)
-        rows = Rows(picker, self._composition.processor, inputs, self._options(asked))
+        picker = self.composition.picker(asked.get("member"), split_special)
+        rows = Rows(picker, self.composition.processor, inputs, self._options(asked))
         names, tensors = self._column_names(asked), asked.get("return_tensors")
 
         encodings: Sequence[Encoding] = rows
@@ -113,15 +113,13 @@ class EncodingMethods(PreTrainedTokenizerFast):
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
         """How `sanitize_control_tokens` spells out a control token that a user typed."""
-        primary = self._composition.picker(None, False).members[0]
+        primary = self.composition.picker(None, False).members[0]
         text, splitter = primary.normalize(text), primary.engine.pre_tokenizer
         words = [text] if splitter is None else [word for word, _ in splitter.pre_tokenize_str(text)]
         ids = [token.id for word in words for token in primary.engine.model.tokenize(word)]
         return [
-            self._composition.vocabulary.composite_id(index)
-            for index in ids
-            if index < len(primary.bytes) - 1
+            self.composition.vocabulary.composite_id(index) for index in ids if index < len(primary.bytes) - 1
         ]
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        return self._composition.processor.templates[1 + pair, True].special_count
+        return self.composition.processor.templates[1 + pair, True].special_count

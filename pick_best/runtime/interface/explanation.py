@@ -5,14 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
 
-import numpy as np
-
-from ..members.spec import unknown_id
 from ..picking.batch import TextBatch
-from ..picking.by_span import contest
 from ..picking.picker import Picker
-from ..picking.trace import Trace
-from ..vocabulary.ids import Vocabulary
 
 _COLOURS = ("#a6cee3", "#fdbf6f", "#b2df8a", "#cab2d6", "#fb9a99", "#ffed6f", "#8dd3c7", "#fccde5", "#d9d9d9")
 _GREY = "#d5dae2"
@@ -42,7 +36,7 @@ class Token:
 
 @dataclass(frozen=True)
 class Pick:
-    """One unit, `text[start:end]`: each member's token count, whether it qualified, and who won."""
+    """One word, span or text, `text[start:end]`: each member's token count, whether it qualified, and who won."""
 
     start: int
     end: int
@@ -53,7 +47,10 @@ class Pick:
 
 @dataclass(frozen=True)
 class Standing:
-    """One member on the whole text: the tokens it needs alone, and the picks it won and was barred from."""
+    """One member on the whole text: its tokens, the picks that it won, and those that it did not qualify for.
+
+    Under "word", a member's tokens are its own for each word, and the primary's for the rest.
+    """
 
     name: str
     count: int
@@ -133,49 +130,22 @@ def _html(text: str) -> str:
     return escape(text.translate(_PICTURES))
 
 
-def unknown_ids(vocabulary: Vocabulary) -> list[int]:
-    """The composite's id for each member's unknown token."""
-    own = (unknown_id(config.spec) for config in vocabulary.space.configs)
-    return [int(ids[index]) for ids, index in zip(vocabulary.maps, own, strict=True) if index is not None]
-
-
 def explain(picker: Picker, text: str) -> Explanation:
-    batch = TextBatch([text])
-    trace, names = Trace(picker, batch), picker.vocabulary.names
-    columns = (trace.ids.values.tolist(), trace.members.values.tolist(), trace.offsets(False).values.tolist())
-    unknown = unknown_ids(picker.vocabulary)
+    (picked,), vocabulary = picker.in_blocks(TextBatch([text]), picker.pick), picker.vocabulary
+    columns = (rows.values.tolist() for rows in (picked.ids, picked.members, picked.offsets(False)))
     tokens = [
-        Token(i, names[i] or "", member, start, end, i in unknown)
-        for i, member, (start, end) in zip(*columns, strict=True)
+        Token(index, vocabulary.names[index] or "", member, start, end, index in vocabulary.unknown_ids)
+        for index, member, (start, end) in zip(*columns, strict=True)
     ]
-
-    segments, readings = picker.read(batch)
-    if picker.by_span:
-        spans, page, cuts, _, qualified = contest(segments.texts, picker.members, readings, False, True)
-        owner = np.arange(len(segments.texts)).repeat(np.diff(spans.bounds))
-        sizes = np.diff(page.starts)[owner] - 1
-        starts, ends = (np.minimum(at - page.starts[owner], sizes) for at in (cuts[:-1], cuts[1:]))
-        starts, ends = (np.maximum(at + segments.origins[owner], 0)[sizes > 0] for at in (starts, ends))
-        counts, qualified, winners = (
-            np.diff(spans.firsts)[:, sizes > 0],
-            qualified[:, sizes > 0],
-            spans.winners[sizes > 0],
-        )
-        cut_out = len(readings[0].tokens.values) - counts[0].sum()
-    else:
-        tally = picker.tally(batch, segments, readings)
-        counts, qualified, winners = tally.counts, tally.qualified(), tally.winners()
-        starts, ends, cut_out = np.array([0]), np.array([len(text)]), 0
-
-    rows = (starts.tolist(), ends.tolist(), winners.tolist(), counts.T.tolist(), qualified.T.tolist())
-    picks = [Pick(start, end, won, tuple(n), tuple(ok)) for start, end, won, n, ok in zip(*rows, strict=True)]
+    counts, qualified, winners, places, uncontested = picked.scores()
+    rows = (places().tolist(), winners.tolist(), counts.T.tolist(), qualified.T.tolist())
+    picks = [
+        Pick(start, end, won, tuple(n), tuple(ok)) for (start, end), won, n, ok in zip(*rows, strict=True)
+    ]
     members = [
-        Standing(
-            config.name,
-            int(counts[i].sum() + cut_out),
-            int((winners == i).sum()),
-            int((~qualified[i]).sum()),
+        Standing(config.name, int(own.sum()) + uncontested, int((winners == i).sum()), int((~is_in).sum()))
+        for i, (config, own, is_in) in enumerate(
+            zip(vocabulary.space.configs, counts, qualified, strict=True)
         )
-        for i, config in enumerate(picker.vocabulary.space.configs)
     ]
     return Explanation(text, tokens, picks, members)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..composition import Composition, check_rule
+from ..composition import Composition
 from ..members.config import NAMED_TOKENS, SETTINGS, TOKEN_LISTS, MemberConfig, dumps
 from ..members.sources import Source
 from ..members.spec import steps
+from ..picking.settings import RuleSettings, check_choices
 from ..storage.bundle import NOTICE, read_bundle
-from .compose import FETCHING_OPTIONS, PIPELINE_OPTIONS, compose, load_members, warn_of_idle_members
+from .compose import FETCHING_OPTIONS, PIPELINE_OPTIONS, load_members, warn_of_idle_members
 
 _KNOWN_OPTIONS = {
     *SETTINGS,
@@ -36,6 +37,8 @@ _OF_THE_CONFIG = (
     "gguf_file",
     "pick_best_loading",
     "tokenizer_file",
+    "tokenizer_truncation",
+    "vocab",
     "vocab_file",
 )
 
@@ -53,10 +56,13 @@ class Loading:
 
 
 def resolve(
-    sources: Sequence[Source] | None, granularity: str | None, fidelity: str | None, options: dict[str, Any]
+    sources: Sequence[Source | MemberConfig] | None,
+    granularity: str | None,
+    fidelity: str | None,
+    options: dict[str, Any],
 ) -> tuple[Composition, dict[str, Any]]:
     """The composition, and the settings for transformers' base class."""
-    check_rule(granularity, fidelity)
+    check_choices(granularity, fidelity)
     loading = options.get("pick_best_loading")
     if isinstance(loading, Loading):  # `from_pretrained` also passes on options that were meant for others.
         options = {key: value for key, value in options.items() if key not in FETCHING_OPTIONS}
@@ -72,13 +78,15 @@ def resolve(
 
     if loading and sources is None:
         saved = read_bundle(loading.bundle_file, str(options.get("name_or_path")))
-        if granularity not in (None, saved.granularity):
+        if granularity not in (None, saved.rule.granularity):
             raise ValueError(
-                f"This composite has granularity {saved.granularity!r}, and another would renumber its ids; "
+                f"This composite has granularity {saved.rule.granularity!r}, and another would renumber its ids; "
                 "compose its members, `tok.tokenizers`, again instead."
             )
-        rule = (saved.granularity, fidelity or saved.fidelity)
-        composition = Composition(saved.members, *rule, saved.added, saved.processor.spec)
+        composition = saved
+        if fidelity not in (None, saved.rule.fidelity):
+            rule = replace(saved.rule, fidelity=str(fidelity))
+            composition = Composition(saved.members, rule, saved.added, saved.processor.spec)
         if edits := {key: options[key] for key in PIPELINE_OPTIONS & options.keys()}:
             composition = _edited(composition, lambda member: _with_options(member, edits))
         wanted = options.get("add_prefix_space")
@@ -90,14 +98,17 @@ def resolve(
     members = load_members(
         () if sources is None else sources, {k: v for k, v in options.items() if k in for_members}
     )
-    inherited = dict(members[0].settings)
+    inherited, primary = dict(members[0].settings), members[0].spec
     if loading:
         # A config that only lists Hub ids is from a model that was trained under these rules.
-        rule = (granularity or "text", fidelity or "any")
-        composition = Composition(members, *rule, members[0].spec["added_tokens"], None)
+        rule = RuleSettings.new(granularity or "text", fidelity or "any", len(members))
+        composition = Composition(
+            members, replace(rule, keeps_added_tokens=False), primary["added_tokens"], None
+        )
         inherited.setdefault("pad_token", inherited.get("eos_token"))
     else:
-        composition = compose(members, granularity, fidelity or "strict")
+        rule = RuleSettings.new(granularity, fidelity, len(members))
+        composition = Composition(members, rule, primary["added_tokens"], primary["post_processor"])
     if options.get("add_prefix_space") is not None:
         composition = _with_prefix_space(composition, options["add_prefix_space"])
     warn_of_idle_members(composition)
@@ -133,7 +144,7 @@ def _edited(composition: Composition, edit: Callable[[MemberConfig], MemberConfi
     template = composition.processor.spec
     if template == composition.members[0].spec["post_processor"]:
         template = members[0].spec["post_processor"]
-    return Composition(members, composition.granularity, composition.fidelity, composition.added, template)
+    return Composition(members, composition.rule, composition.added, template)
 
 
 def _refuse_unknown(options: dict[str, Any]) -> None:

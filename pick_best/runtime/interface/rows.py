@@ -10,14 +10,13 @@ import numpy as np
 from tokenizers import Encoding
 from transformers import BatchEncoding
 
-from ..picking.batch import Picked, parse
+from ..picking.batch import parse
 from ..picking.picker import Picker
-from ..picking.plain import PlainTrace
+from ..picking.picks import Picks
 from ..picking.sentence import Sentence
-from ..picking.trace import Trace
 from ..ragged import Ragged
-from ..threads import lazy
-from .templates import Padding, Processor, Template, encoding_of, kept_lengths
+from ..threads import lazy, side_by_side
+from .templates import Padding, PostProcessor, Template, encoding_of, kept_lengths
 
 _FIELDS = {
     "input_ids": "ids",
@@ -39,7 +38,9 @@ class Options(NamedTuple):
 class Rows(Sequence[Encoding]):
     """Indexing gives `Encoding`s, which are made on first use and cost nothing until then."""
 
-    def __init__(self, picker: Picker, processor: Processor, inputs: Sequence[Any], options: Options) -> None:
+    def __init__(
+        self, picker: Picker, processor: PostProcessor, inputs: Sequence[Any], options: Options
+    ) -> None:
         self._picker, self._processor, self._options = picker, processor, options
         self._batch, self.widths = parse(inputs, options.is_split_into_words)
         """How many sequences each row has: one, or two for a pair."""
@@ -65,7 +66,7 @@ class Rows(Sequence[Encoding]):
             return None
         if (sentence := self._picker.sentence(self._batch.texts[0])) is None:
             return None
-        if sentence.is_changed and "offset_mapping" in names:
+        if not sentence.is_exact and "offset_mapping" in names:
             return None
         size = len(sentence.ids) + template.special_count
         if truncation and (size > truncation["max_length"] or truncation["stride"]):
@@ -74,15 +75,22 @@ class Rows(Sequence[Encoding]):
         for name in names:
             before, _, after, inside = template.columns[name]
             if name == "offset_mapping":
-                rows[name] = before + self._picker.short.offsets(sentence, self._processor) + after
+                rows[name] = before + self._sentence_offsets(sentence) + after
             else:
                 own = sentence.ids if name == "input_ids" else inside * len(sentence.ids)
                 rows[name] = before + own + after
         return rows
 
+    def _sentence_offsets(self, sentence: Sentence) -> list[tuple[int, int]]:
+        vocabulary = self._picker.vocabulary
+        offsets = sentence.offsets(vocabulary.table)
+        if self._processor.trims:
+            self._processor.trim(offsets, list(map(vocabulary.names.__getitem__, sentence.ids)))
+        return offsets
+
     def columns(self, names: list[str], as_arrays: bool) -> dict[str, Any]:
-        if "offset_mapping" in names:  # The trace has the ids too.
-            self._tokens = self._trace.ids
+        if "offset_mapping" in names:  # The picks are needed anyway, and they have the ids.
+            self._tokens = self._from_picks(lambda picks: picks.ids)
         if self._kept is None:
             return columns_of(self._encodings, names)
         return {
@@ -91,7 +99,8 @@ class Rows(Sequence[Encoding]):
 
     @lazy
     def word_ids(self) -> list[list[int | None]]:
-        if self._sentence and (words := self._picker.short.words(self._sentence)):
+        picker = self._picker
+        if self._sentence and (words := self._sentence.word_ids(picker.vocabulary.table, picker.members[0])):
             before, _, after, _ = self._template(1).columns["word_ids"]
             return [before + words + after]
         if self._kept is None:
@@ -100,7 +109,7 @@ class Rows(Sequence[Encoding]):
 
     @lazy
     def _tokens(self) -> Ragged:
-        return self._picked.ids
+        return self._picker.encode(self._batch)
 
     @lazy
     def _kept(self) -> list[slice] | None:
@@ -141,7 +150,7 @@ class Rows(Sequence[Encoding]):
         elif name == "offset_mapping":
             sequences = self._offsets(kept)
         else:
-            values = (self._tokens if name == "input_ids" else self._trace.words).values
+            values = (self._tokens if name == "input_ids" else self._from_picks(Picks.word_ids)).values
             sequences = [values[stretch].tolist() for stretch in kept]
         rows = self._lay(sequences, name, make)
         if padding := self._options.padding:
@@ -154,12 +163,13 @@ class Rows(Sequence[Encoding]):
         return np.frombuffer(bytearray().join(rows), np.int64).reshape(len(rows), len(rows[0]))
 
     def _offsets(self, kept: list[slice]) -> list[Any]:
-        trims = bool(self._processor.trims)
         # As records, the pairs become tuples in one step.
-        pairs = np.ascontiguousarray(self._trace.offsets(trims).values).view("i8,i8")[:, 0]
+        pairs = np.ascontiguousarray(self._token_offsets().values).view("i8,i8")[:, 0]
         sequences = [pairs[stretch].tolist() for stretch in kept]
-        for offsets, stretch in zip(sequences, kept, strict=True) if trims else ():
-            self._processor.trim(offsets, self._trace.names.values[stretch].tolist())
+        if self._processor.trims:
+            names = self._from_picks(Picks.names).values
+            for offsets, stretch in zip(sequences, kept, strict=True):
+                self._processor.trim(offsets, names[stretch].tolist())
         return sequences
 
     def _lay(self, sequences: list[Any], name: str, make: Callable[[Any], Any]) -> list[Any]:
@@ -179,20 +189,20 @@ class Rows(Sequence[Encoding]):
         return rows
 
     @lazy
-    def _picked(self) -> Picked:
-        return self._picker.encode(self._batch)
+    def _picks(self) -> list[Picks]:
+        """The ids alone are found without keeping these, which take more memory."""
+        return self._picker.in_blocks(self._batch, self._picker.pick)
 
-    @lazy
-    def _trace(self) -> Trace | PlainTrace:
-        if self._batch.words is None and self._picker.engines:
-            return PlainTrace(self._picker, self._batch.texts, self._picked)
-        return Trace(self._picker, self._batch)
+    def _from_picks(self, ask: Callable[[Picks], Ragged]) -> Ragged:
+        return Ragged.stack(side_by_side(ask, self._picks))
+
+    def _token_offsets(self) -> Ragged:
+        return self._from_picks(lambda picks: picks.offsets(bool(self._processor.trims)))
 
     @lazy
     def _encodings(self) -> list[Encoding]:
-        trace, options = self._trace, self._options
-        ids, words, offsets = trace.ids, trace.words, trace.offsets(bool(self._processor.trims))
-        names = trace.names.lists()
+        ids, words = self._from_picks(lambda picks: picks.ids), self._from_picks(Picks.word_ids)
+        offsets, names, options = self._token_offsets(), self._from_picks(Picks.names).lists(), self._options
 
         def half(index: int, type_id: int) -> Encoding:
             row, row_words, row_offsets = (column.row(index).tolist() for column in (ids, words, offsets))

@@ -2,20 +2,18 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tokenizers import Encoding, Tokenizer
 
 from ..members.config import dumps, shell
-from ..members.spec import Spec, steps
+from ..members.spec import WHITESPACE, Spec, steps
+from ..threads import built_once
 
 # Stand-ins for the first and second sequence while the template is read off the post-processor.
 _MARKS = (2**32 - 1, 2**32 - 2)
-# The byte-level space, and Unicode's White_Space.
-_SPACES = "Ġ\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
+_SPACES = "Ġ" + WHITESPACE
 
 
 class Slot(NamedTuple):
@@ -59,7 +57,7 @@ class Template:
         self.special_count, self.is_swapped = sum(map(len, parts[:3])), slots[first].sequence == 1
 
 
-class Processor:
+class PostProcessor:
     """The primary's post-processor."""
 
     def __init__(self, state: bytes | None) -> None:
@@ -87,7 +85,7 @@ class Processor:
                         end = max(end - trailing, start)
                     offsets[index] = start, end
 
-    @cached_property
+    @built_once
     def templates(self) -> dict[tuple[int, bool], Template]:
         """By the number of sequences and whether special tokens are added."""
         halves = [encoding_of([mark], ["x"], [0], [(0, 1)], half) for half, mark in enumerate(_MARKS)]

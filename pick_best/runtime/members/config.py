@@ -2,14 +2,15 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
+from ..threads import built_once
 from .spec import Spec, spellings, steps, token_bytes
 
 SETTINGS = (
@@ -49,15 +50,15 @@ class MemberConfig:
             name = os.path.basename(os.path.abspath(name))
         return MemberConfig(name, settings_of(tokenizer), dumps(spec), merges)
 
-    @cached_property
+    @built_once
     def spec(self) -> Spec:
         return json.loads(self.pipeline)
 
-    @cached_property
+    @built_once
     def names(self) -> list[str | None]:
         return spellings(self.spec)
 
-    @cached_property
+    @built_once
     def bytes(self) -> list[bytes | None]:
         return token_bytes(self.spec)
 
@@ -130,6 +131,11 @@ def shell(**components: Spec | None) -> Tokenizer:
     """A `tokenizers.Tokenizer` with no vocabulary, to run a normalizer, post-processor or decoder alone."""
     model = {"type": "WordLevel", "vocab": {}, "unk_token": ""}
     return Tokenizer.from_str(dumps({"version": "1.0", **components, "model": model}))
+
+
+def normalizer_of(spec: Spec) -> Callable[[str], str]:
+    normalizer = shell(normalizer=spec["normalizer"]).normalizer
+    return str if normalizer is None else normalizer.normalize_str
 
 
 def dumps(value: Any) -> str:

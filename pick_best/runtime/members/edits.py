@@ -1,6 +1,6 @@
 """Edits that make a tokenizer fit to compete as a member. None moves an id."""
 
-from .spec import Spec, unknown_id
+from .spec import Spec, steps, unknown_id
 
 
 def without_control_tokens(spec: Spec) -> Spec:
@@ -13,6 +13,21 @@ def without_control_tokens(spec: Spec) -> Spec:
             [_unmatchable(i), p[1]] if i in special else p for i, p in enumerate(model["vocab"])
         ]
     return {**spec, "model": model, "added_tokens": ordinary}
+
+
+def without_dummy_prefix(spec: Spec) -> Spec:
+    """The same member, for one word at a time: it keeps the space before a word, and adds none."""
+    splitters = list(steps(spec["pre_tokenizer"]))
+    if any(step["type"] == "Metaspace" for step in splitters):
+        splitters = [step for step in splitters if step["type"] != "WhitespaceSplit"]
+    off = {"add_prefix_space": False, "prepend_scheme": "never"}
+    splitters = [step | {key: off[key] for key in off if key in step} for step in splitters]
+    changes = [step for step in steps(spec["normalizer"]) if step["type"] not in ("Prepend", "Strip")]
+    return {
+        **spec,
+        "normalizer": {"type": "Sequence", "normalizers": changes} if changes else None,
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitters} if splitters else None,
+    }
 
 
 def marking_losses(spec: Spec, size: int) -> Spec:
@@ -32,10 +47,14 @@ def marking_losses(spec: Spec, size: int) -> Spec:
 
 def _holding_added_tokens(spec: Spec, hidden: set[int]) -> Spec:
     """The model with an entry for each added token; `tokenizers` renumbers those that have none."""
-    model = spec["model"]
     names = {
         t["id"]: _unmatchable(t["id"]) if t["id"] in hidden else t["content"] for t in spec["added_tokens"]
     }
+    return with_entries(spec["model"], names)
+
+
+def with_entries(model: Spec, names: dict[int, str]) -> Spec:
+    """The model with each of these ids that it lacks. They must be in order."""
     if model["type"] == "Unigram":
         lowest = _lowest_score(model)
         extra = [[name, lowest] for index, name in names.items() if index >= len(model["vocab"])]

@@ -1,34 +1,42 @@
-"""One member at work: texts in; flat ids and, on request, offsets out."""
+"""One member at work: texts in; flat ids and, on request, offsets and word ids out."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from ..ragged import Array, Ragged, ranges
-from ..threads import once
-from .config import MemberConfig, shell
+from ..threads import built_once, lazy
+from .config import MemberConfig, normalizer_of
 from .edits import marking_losses
-from .nfc import Normalized, Normalizer
-from .patterns import known_pattern
-from .pipeline import FastEngine, is_splittable
+from .engine import FastEngine, Texts
+from .nfc import NfcNormalizer, Normalized, is_nfc
+from .patterns import known_pattern, word_numbers
+from .pipeline import ExactPipeline
 from .spec import Spec
 from .token_table import TokenTable
 
+# fastokens takes long to start, so `tokenizers` reads the first characters. A call counts as `_CALL` more.
+WORK_BEFORE_FASTOKENS, _CALL = 100_000, 50
 
-class MemberEncoding(NamedTuple):
+
+@dataclass
+class MemberEncoding:
     """A member's encoding of some texts, in its own ids."""
 
     tokens: Ragged
     maybe_lossy: list[int]
     """The texts that its tokens are not known to spell exactly."""
-    offsets: Callable[[], Array]
-    """Each token's first and past-the-last character in its text."""
+    find_offsets: Callable[[], Array]
     typed: Callable[[], dict[int, str]]
     """By position, the tokens that `tokenizers` shows as they were typed rather than by their names."""
+
+    @lazy
+    def offsets(self) -> Array:
+        """Each token's first and past-the-last character in its text."""
+        return self.find_offsets()
 
 
 class Member(TokenTable):
@@ -37,82 +45,135 @@ class Member(TokenTable):
     def __init__(
         self, config: MemberConfig, spec: Spec, table: list[bytes | None], split_special: bool
     ) -> None:
-        self._config, self._split_special = config, split_special
-        self.spec: Spec = {**spec, "post_processor": None}
         super().__init__([*table, None], spec["added_tokens"])  # The last id is for `marking_losses`.
-        self.fast = FastEngine.start(config, marking_losses(self.spec, len(table)), split_special)
+        self._config, self._split_special, self._work = config, split_special, 0
+        self.spec: Spec = {**spec, "post_processor": None}
+        self._fast: FastEngine | None = None
 
-    @cached_property
+    @built_once
     def engine(self) -> Tokenizer:
         engine = Tokenizer.from_str(self._config.to_json(self.spec))
         engine.encode_special_tokens = self._split_special
         return engine
 
-    @cached_property
-    def is_splittable(self) -> bool:
-        return self.fast is not None and is_splittable(self.spec)
+    @built_once
+    def exact(self) -> ExactPipeline | None:
+        matched = self.added_ids.ids
+        control = [token["id"] for token in self._config.spec["added_tokens"] if token["id"] not in matched]
+        return ExactPipeline.of(marking_losses(self.spec, len(self.bytes) - 1), self._split_special, control)
 
-    @cached_property
-    def pattern(self) -> str | None:
-        """What finds its words, if that can be done without `tokenizers`."""
-        return known_pattern(self.spec) if self.is_splittable else None
-
-    @cached_property
+    @built_once
     def normalize(self) -> Callable[[str], str]:
-        normalizer = shell(normalizer=self.spec["normalizer"]).normalizer
-        return str if normalizer is None else normalizer.normalize_str
+        return normalizer_of(self.spec)
 
-    @cached_property
-    def _nfc(self) -> Normalizer:
-        return Normalizer([token["content"] for token in self.added if not token["normalized"]])
+    @built_once
+    def pattern(self) -> str | None:
+        """The split pattern that finds its words, if that can be done without `tokenizers`."""
+        how = self.exact and self.exact.preparation
+        return known_pattern(how.pre_tokenizer) if how and (how.prefix, how.space) == ("never", " ") else None
 
-    def read(self, texts: list[str]) -> MemberEncoding:
-        if self.fast is None:
-            encodings = self._encode(texts)
-            tokens = Ragged.of([encoding.ids for encoding in encodings])
-            everything = list(range(len(texts)))
-            typed = partial(self._typed, tokens, everything, encodings)
-            return MemberEncoding(tokens, everything, once(lambda: _offsets_of(encodings)), typed)
+    def should_start(self, characters: int) -> bool:
+        """Count work that is coming, and say whether there has been enough to pay for starting fastokens."""
+        self._work += characters + _CALL
+        return self._work > WORK_BEFORE_FASTOKENS and "_started" not in vars(self)
 
-        normalized = self._nfc(texts) if self.fast.plan.nfc else Normalized(texts, {}, [])
-        tokens, refused = self.fast.encode(normalized.texts)
-        refused, prefixed = sorted({*refused, *normalized.left}), self.fast.prefixed(normalized.texts)
-        encodings = self._encode([texts[index] for index in refused])
-        tokens = tokens.replace(refused, Ragged.of([encoding.ids for encoding in encodings]))
+    def start_fastokens(self) -> None:
+        self._fast = self._started
 
-        def offsets() -> Array:
-            result = normalized.restore(Ragged(self.offsets(tokens, prefixed), tokens.bounds))
-            if refused:
-                result[ranges(tokens.bounds[refused], tokens.lengths[refused]).values] = _offsets_of(
-                    encodings
-                )
-            return result
+    @built_once
+    def _started(self) -> FastEngine | None:
+        return self.exact and FastEngine.start(self._config, self.exact.spec_for_fastokens())
 
-        maybe_lossy = sorted({*refused, *prefixed, *normalized.changes})
+    def encode(self, texts: list[str]) -> MemberEncoding:
+        if self.exact is None:
+            encodings, rows = self._encode_slowly(texts), list(range(len(texts)))
+            tokens = _ids_of(encodings)
+            return MemberEncoding(
+                tokens, rows, lambda: _offsets_of(encodings), lambda: self._typed(tokens, rows, encodings)
+            )
+        normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
+        encodings = self._encode_slowly([texts[row] for row in doubtful])
+        tokens = tokens.replace(doubtful, _ids_of(encodings))
+        prefixed = self.exact.prefixed_rows(normalized.texts)
+
+        def find_offsets() -> Array:
+            offsets = normalized.restore(Ragged(self.offsets(tokens, prefixed), tokens.bounds))
+            offsets[ranges(tokens.bounds[doubtful], tokens.lengths[doubtful]).values] = _offsets_of(encodings)
+            return offsets
+
+        maybe_lossy = sorted({*doubtful, *prefixed, *normalized.changes})
         return MemberEncoding(
-            tokens, maybe_lossy, once(offsets), partial(self._typed, tokens, refused, encodings)
+            tokens, maybe_lossy, find_offsets, lambda: self._typed(tokens, doubtful, encodings)
         )
 
-    def spelling(self, tokens: Ragged) -> MemberEncoding:
-        """The reading of tokens that are known to spell their texts."""
-        return MemberEncoding(tokens, [], once(lambda: self.offsets(tokens, [])), dict)
+    def encode_ids(self, texts: list[str]) -> tuple[Ragged, list[int]]:
+        """The tokens and `maybe_lossy` of `encode`, which `tokenizers` finds sooner without offsets."""
+        if self.exact is None:
+            return self._ids_alone(texts), list(range(len(texts)))
+        encoding = self.encode(texts)
+        return encoding.tokens, encoding.maybe_lossy
 
-    def words(self, texts: list[str]) -> Ragged:
+    def encode_one(self, text: str) -> tuple[list[int], bool]:
+        """The ids of one short text, and whether they are known to spell exactly that text."""
+        exact, ids = self.exact, None
+        if exact is None or (exact.preparation.nfc and not is_nfc(text)):
+            return self.engine.encode(text).ids, False
+        if self._fast:
+            ids = self._fast.encode_one(exact.preparation.apply(text))
+        if ids is not None and not exact.is_doubtful(text, ids):
+            return ids, not exact.preparation.adds_prefix(text)
+        ids = self.engine.encode(text).ids
+        return ids, not (exact.is_doubtful(text, ids) or exact.preparation.adds_prefix(text))
+
+    def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""
-        return Ragged.of([encoding.word_ids for encoding in self._encode(texts)])
+        if not (self.exact and self._fast and self.pattern):
+            return _words_of(self._encode_slowly(texts))
+        normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
+        tokens = tokens.replace(doubtful, Ragged.of([[]] * len(doubtful)))
+        offsets, added = self.offsets(tokens, []), self.added_ids.places(tokens.values)
+        words = word_numbers(
+            self.pattern,
+            normalized.texts,
+            Ragged(offsets[added], added.searchsorted(tokens.bounds)),
+            Ragged(offsets[:, 0], tokens.bounds),
+        )
+        return words.replace(doubtful, _words_of(self._encode_slowly([texts[row] for row in doubtful])))
 
-    def _encode(self, texts: list[str]) -> list[Encoding]:
+    def _encode_exactly(self, exact: ExactPipeline, texts: list[str]) -> tuple[Normalized, Ragged, list[int]]:
+        """The normalized texts, their tokens, and the rows that are doubtful and so void."""
+        normalized = self._nfc(texts) if exact.preparation.nfc else Normalized(texts, {}, [])
+        ready = normalized.texts if isinstance(normalized.texts, Texts) else Texts(normalized.texts)
+        tokens, void = self._fast.encode(exact.prepare(ready)) if self._fast else (self._ids_alone(texts), [])
+        return normalized, tokens, sorted({*void, *normalized.left, *exact.doubtful_rows(ready, tokens)})
+
+    @built_once
+    def _nfc(self) -> NfcNormalizer:
+        return NfcNormalizer([token["content"] for token in self.added if not token["normalized"]])
+
+    def _ids_alone(self, texts: list[str]) -> Ragged:
+        return _ids_of(self.engine.encode_batch_fast(texts, add_special_tokens=False))
+
+    def _encode_slowly(self, texts: list[str]) -> list[Encoding]:
         return self.engine.encode_batch(texts, add_special_tokens=False) if texts else []
 
-    def _typed(self, tokens: Ragged, refused: list[int], encodings: list[Encoding]) -> dict[int, str]:
+    def _typed(self, tokens: Ragged, rows: list[int], encodings: list[Encoding]) -> dict[int, str]:
         return {
             at: name
-            for index, encoding in zip(refused, encodings, strict=True)
+            for row, encoding in zip(rows, encodings, strict=True)
             for at, (token, name) in enumerate(
-                zip(encoding.ids, encoding.tokens, strict=True), tokens.bounds[index]
+                zip(encoding.ids, encoding.tokens, strict=True), tokens.bounds[row]
             )
             if token in self.added_ids.ids or self.bytes[token] is None
         }
+
+
+def _ids_of(encodings: list[Encoding]) -> Ragged:
+    return Ragged.of([encoding.ids for encoding in encodings])
+
+
+def _words_of(encodings: list[Encoding]) -> Ragged:
+    return Ragged.of([encoding.word_ids for encoding in encodings])
 
 
 def _offsets_of(encodings: list[Encoding]) -> Array:

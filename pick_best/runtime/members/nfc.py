@@ -7,13 +7,12 @@ checking it with `unicodedata`, takes longer than encoding it.
 import re
 import unicodedata
 from functools import cache, lru_cache
-from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from ..ragged import Array, Ragged, bounds_of
+from ..ragged import Array, Ragged, bounds_of, code_points
 
 # Up to this many characters, `unicodedata` is the quicker check.
 _FEW_CHARACTERS = 500
@@ -40,7 +39,7 @@ class Normalized(NamedTuple):
     left: list[int]
     """The texts that are still not in NFC. Only `tokenizers` can read them."""
 
-    def glued(self) -> Array:
+    def no_split_positions(self) -> Array:
         """The places where no span may end, counted through all the texts."""
         origins = bounds_of(list(map(len, self.texts))).tolist()
         places = [
@@ -52,8 +51,8 @@ class Normalized(NamedTuple):
         ]
         return np.array(places, np.int64)
 
-    def restore(self, offsets: Ragged, widen: bool = False) -> Array:
-        """Offsets into the original texts. With `widen`, a part of a fused cluster covers all of it."""
+    def restore(self, offsets: Ragged) -> Array:
+        """Offsets into the original texts."""
         result = Ragged(offsets.values.copy(), offsets.bounds) if self.changes else offsets
         for row, changes in self.changes.items():
             shifts = np.zeros(len(self.texts[row]) + 1, np.int64)
@@ -61,30 +60,28 @@ class Normalized(NamedTuple):
                 shifts[at + len(change.new)] = len(change.old) - len(change.new)
             starts = shifts.cumsum() + np.arange(len(shifts))
             ends = starts + 1
-            for was, at, (old, new, sources, is_fused) in changes:
-                for place, source in enumerate(sources, at):
+            for was, at, change in changes:
+                for place, source in enumerate(change.sources, at):
                     starts[place], ends[place] = was + source, was + source + 1
-                if widen and is_fused:
-                    starts[at : at + len(new)], ends[at : at + len(new)] = was, was + len(old)
             own = result.row(row)
             own[:, 0], own[:, 1] = starts.take(own[:, 0], mode="clip"), ends.take(own[:, 1] - 1, mode="clip")
         return result.values
 
 
-class Normalizer:
+class NfcNormalizer:
     """`tokens` are matched before normalizing, so a change must neither make one nor break one."""
 
     def __init__(self, tokens: list[str]) -> None:
         self._letters, self._token = set("".join(tokens)), "|".join(map(re.escape, tokens))
 
     def __call__(self, texts: list[str]) -> Normalized:
-        result = Normalized(texts, {}, [])
         is_few = sum(map(len, texts)) <= _FEW_CHARACTERS
-        rows = list(compress(range(len(texts)), [not (is_nfc if is_few else str.isascii)(t) for t in texts]))
-        if not rows:
-            return result
-        result = result._replace(texts=list(texts))
-        for index, clusters in _doubtful_clusters([texts[row] for row in rows]).items():
+        rows = [
+            row for row, is_safe in enumerate(map(is_nfc if is_few else str.isascii, texts)) if not is_safe
+        ]
+        doubtful = _doubtful_clusters([texts[row] for row in rows]) if rows else {}
+        result = Normalized(list(texts) if doubtful else texts, {}, [])
+        for index, clusters in doubtful.items():
             self._apply(result, rows[index], clusters)
         return result
 
@@ -111,20 +108,22 @@ def is_nfc(text: str) -> bool:
 
 def _doubtful_clusters(texts: list[str]) -> dict[int, list[list[int]]]:
     """By text, the start and end of each cluster that may not be in NFC."""
-    codes = np.frombuffer("\0".join(["", *texts, ""]).encode("utf-32-le"), "<u4")
+    codes = code_points("\0".join(["", *texts, ""]))
     as_first, as_second = _ranks()
     ranks = as_second.take(codes, mode="clip")
     places = (ranks < _SAFE).nonzero()[0]
     starts = places[ranks.take(places) < as_first.take(codes.take(places - 1), mode="clip")]
     # Within the texts that have any, a cluster runs from one character that is no mark to the next.
+    if not len(starts):
+        return {}
     origins, clusters = bounds_of([len(text) + 1 for text in texts]) + 1, {}
-    for row, (low, high) in enumerate(pairwise(starts.searchsorted(origins).tolist())):
-        if low < high:
-            is_edge = ~combining().take(codes[origins[row] : origins[row + 1]], mode="clip")
-            is_edge[0] = True
-            edges = is_edge.nonzero()[0]
-            after = np.unique(edges.searchsorted(starts[low:high] - origins[row], "right"))
-            clusters[row] = edges[after[:, None] + [-1, 0]].tolist()
+    by_text = Ragged(starts, starts.searchsorted(origins))
+    for row in by_text.lengths.nonzero()[0].tolist():
+        is_edge = ~combining().take(codes[origins[row] : origins[row + 1]], mode="clip")
+        is_edge[0] = True
+        edges = is_edge.nonzero()[0]
+        after = np.unique(edges.searchsorted(by_text.row(row) - origins[row], "right"))
+        clusters[row] = edges[after[:, None] + [-1, 0]].tolist()
     return clusters
 
 

@@ -1,7 +1,8 @@
-"""Find words without `tokenizers`, which would take four times as long as picking the ids.
+"""The split patterns of byte-level members: which ones fastokens may run, and word ids without `tokenizers`.
 
-The split patterns of GPT-2, Qwen 2 and Llama 3 tell characters outside ASCII apart only by their class.
-So each is replaced by one byte of its class, and `re`, which has no `\\p{L}`, runs the pattern on those.
+`tokenizers` would take four times as long over word ids as picking the ids takes. The patterns of GPT-2,
+Qwen 2 and Llama 3 tell characters outside ASCII apart only by their class. So each is replaced by one byte
+of its class, and `re`, which has no `\\p{L}`, runs the pattern on those.
 """
 
 import re
@@ -12,7 +13,7 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 from tokenizers import Regex, normalizers
 
-from ..ragged import Ragged, bounds_of, ranges
+from ..ragged import Ragged, bounds_of, code_points, ranges
 from .spec import Spec, steps
 
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -24,8 +25,8 @@ LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
 # What GPT-2's pattern does once each digit is set apart, as in SmolLM2.
 _DIGITS_APART = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s0-9])|\s+"
 
-# None of these looks behind, or matches across the end of a word and the space after it.
-_KNOWN = [
+# Each of these matches at every character, and so drops none.
+_KNOWN_PATTERNS = [
     GPT2_PATTERN,
     *(
         rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
@@ -33,6 +34,22 @@ _KNOWN = [
         for digits in (r"\p{N}", r"\p{N}{1,3}")
     ),
 ]
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_O200K_PATTERN = "|".join(
+    [
+        rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}*{_LOWER}+(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+        rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}+{_LOWER}*(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
+        r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    ]
+)
+# The two libraries use different regex engines. These are the constructs that both read alike.
+_ESCAPE = r"\\[sSrnt]|\\p\{[LMNPSZ][a-z]?\}|\\[^0-9A-Za-z]"
+_PORTABLE = re.compile(
+    rf"(?:{_ESCAPE}|\[(?:{_ESCAPE}|&(?!&)|[^\\\[\]&])+\]|\(\?(?:i?:|[!=])|\((?!\?)|\{{\d+,\d+\}}(?![+?])"
+    r"|[^\\\[\](.^${])*"
+)
+# BLOOM's pattern has a class inside a class, which only one of them takes for a union.
+_REWRITTEN = {r" ?[^(\s|[.,!?…。，、।۔،])]+": r" ?[^(\s|.,!?…。，、।۔،)]+"}
 # The long s is the one letter outside ASCII that `(?i:'s)` matches.
 _CLASSES = [("ſ", "S"), (r"\p{L}", "x"), (r"\p{N}", "0"), (r"\s", "\f"), (f"[{MARKS}]", "\x01"), (".", "!")]
 # Asking `tokenizers` for the classes gives those of its own Unicode version.
@@ -50,28 +67,45 @@ _IN_ASCII = {
 }
 
 
-def known_pattern(spec: Spec) -> str | None:
-    """The split pattern of a byte-level member, if it has just one and that is known here."""
-    *cuts, last = steps(spec["pre_tokenizer"])
+def portable_splitter(step: Spec) -> Spec | None:
+    """A pre-tokenizer's step in a form that both libraries read alike. None if there is none, or it may drop text."""
+    if step["type"] != "Split":
+        return step if step["type"] == "Digits" else None
+    pattern = step["pattern"].get("Regex", "")
+    pattern, mode = _REWRITTEN.get(pattern, pattern), (step["behavior"], step["invert"])
+    # Phi-4 keeps the matches and removes the rest, of which there is nothing.
+    keeps_matches = mode == ("Removed", True) and (_is_known(pattern) or pattern == _O200K_PATTERN)
+    if (keeps_matches or mode == ("Isolated", False)) and pattern and _PORTABLE.fullmatch(pattern):
+        return {**step, "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+    return None
+
+
+def known_pattern(pre_tokenizer: Spec | None) -> str | None:
+    """The split pattern of a byte-level pre-tokenizer, if it has just one and that is known here."""
+    *earlier, last = steps(pre_tokenizer)
     if last["use_regex"]:
-        if [(step["type"], step.get("individual_digits")) for step in cuts] == [("Digits", True)]:
-            return None if spec["model"].get("ignore_merges") else _DIGITS_APART
-        return None if cuts else GPT2_PATTERN
-    pattern = cuts[0].get("pattern", {}).get("Regex", "") if len(cuts) == 1 else ""
-    return pattern if pattern.replace(LETTERS_AND_MARKS, r"\p{L}+") in _KNOWN else None
+        if [(step["type"], step.get("individual_digits")) for step in earlier] == [("Digits", True)]:
+            return _DIGITS_APART
+        return None if earlier else GPT2_PATTERN
+    pattern = earlier[0].get("pattern", {}).get("Regex", "") if len(earlier) == 1 else ""
+    return pattern if _is_known(pattern) else None
 
 
-def word_numbers(patterns: list[str], texts: list[str], added: Ragged, places: Ragged) -> Ragged:
+def _is_known(pattern: str) -> bool:
+    return pattern.replace(LETTERS_AND_MARKS, r"\p{L}+") in _KNOWN_PATTERNS
+
+
+def word_numbers(pattern: str, texts: list[str], added: Ragged, places: Ragged) -> Ragged:
     """For some places in each text, the number of the word there.
 
-    Each text has its own pattern. `added` gives the offsets of its added tokens, which are one word each.
+    `added` gives the offsets of each text's added tokens, which are one word each.
     """
     origins = bounds_of(list(map(len, texts)))
     tokens = added.values + origins[:-1].repeat(added.lengths)[:, None]
-    breaks = np.union1d(origins, tokens)
-    finders, classes = list(map(_finder, patterns)), _classes("".join(texts))
-    stretches = zip(origins.searchsorted(breaks, "right").tolist(), pairwise(breaks.tolist()), strict=False)
-    words = chain.from_iterable(finders[after - 1](classes, *stretch) for after, stretch in stretches)
+    find, classes = _finder(pattern), _classes("".join(texts))
+    words = chain.from_iterable(
+        find(classes, *part) for part in pairwise(np.union1d(origins, tokens).tolist())
+    )
     starts = np.zeros(origins[-1] + 1, bool)
     starts[bounds_of(np.fromiter(map(len, words), np.int64))] = True
     starts[ranges(tokens[:, 0] + 1, tokens[:, 1] - tokens[:, 0] - 1).values] = False
@@ -93,7 +127,7 @@ def _finder(pattern: str) -> Callable[[bytes, int, int], list[bytes]]:
 
 
 def _classes(text: str) -> bytes:
-    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    codes = code_points(text)
     classes = _SEEN.take(codes).tobytes()
     if b"\0" in classes:
         new = np.unique(codes[_SEEN.take(codes) == 0])

@@ -1,176 +1,141 @@
-"""Run a member on fastokens, for the pipelines and texts where that provably changes no id.
+"""Recognize the byte-exact pipelines: those whose tokens spell the text, after NFC and any dummy prefix.
 
-The same proof shows that the tokens spell the text byte for byte, after any dummy prefix. So a text that
-takes this path needs no decoding to check it, and its offsets follow from the lengths of its tokens.
+Their ids need no decoding to check them, their offsets follow from the lengths of their tokens, and
+fastokens gives the same ids as `tokenizers`. The few texts for which this may not hold are called doubtful.
 """
 
 import re
 from typing import Literal, NamedTuple
 
-from ..ragged import Ragged
-from .config import MemberConfig
-from .engine import Engines, Texts
+from ..ragged import IdSet, Ragged
+from .engine import BARE_TOKEN, Texts
 from .nfc import is_nfc
-from .patterns import known_pattern
+from .patterns import portable_splitter
 from .spec import BYTE_PIECE, Spec, from_byte_level, steps, unknown_id
-from .token_table import IdSet
 
-_LLAMA_NORMALIZER = [
-    {"type": "Prepend", "prepend": "▁"},
-    {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
-]
-# The two libraries use different regex engines. These are the constructs that both read alike.
-_ESCAPE = r"\\[sSrnt]|\\p\{[LMNPSZ][a-z]?\}|\\[^0-9A-Za-z]"
-_PORTABLE = re.compile(
-    rf"(?:{_ESCAPE}|\[(?:{_ESCAPE}|&(?!&)|[^\\\[\]&])+\]|\(\?(?:i?:|[!=])|\((?!\?)|\{{\d+,\d+\}}(?![+?])"
-    r"|[^\\\[\](.^${])*"
-)
-# A space to one of those engines and not to the other.
+MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
+# A space to the regex engine of one library and not to the other's.
 _VOWEL_SEPARATOR = "\u180e"
-FULL_STOP = "。"
 
 
-class Plan(NamedTuple):
-    """What the member does to a text before it looks for tokens."""
+class Preparation(NamedTuple):
+    """What a member does to a text before it looks for tokens."""
 
     nfc: bool
     prefix: Literal["never", "if missing", "always"]
     space: str
     pre_tokenizer: Spec | None
 
+    def adds_prefix(self, text: str) -> bool:
+        return bool(text) and (self.prefix == "always" or (self.prefix == "if missing" and text[0] != " "))
 
-def plan(spec: Spec) -> Plan | None:
+    def apply(self, text: str) -> str:
+        """For a text that is already in NFC."""
+        text = " " + text if self.adds_prefix(text) else text
+        return text if self.space == " " else text.replace(" ", self.space)
+
+
+def preparation_of(spec: Spec) -> Preparation | None:
     """None unless the member is a BPE whose every step is known to keep every byte."""
     model = spec["model"]
     if model["type"] != "BPE" or model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
         return None
-    normalizers, splitters = list(steps(spec["normalizer"])), list(steps(spec["pre_tokenizer"]))
-    if normalizers == _LLAMA_NORMALIZER and not splitters:
-        return Plan(False, "always", "▁", None)
-    if not splitters or any(step["type"] != "NFC" for step in normalizers):
+    changes, splitters = list(steps(spec["normalizer"])), list(steps(spec["pre_tokenizer"]))
+    if changes in ([MARK_SPACES], [PREPEND_MARK, MARK_SPACES]):
+        # Gemma then splits at spaces, of which none are left.
+        is_idle = all(step.get("pattern") == {"String": " "} and not step["invert"] for step in splitters)
+        return Preparation(False, "always" if changes[1:] else "never", "▁", None) if is_idle else None
+    if not splitters or any(step["type"] != "NFC" for step in changes):
         return None
-    nfc, (*cuts, last) = bool(normalizers), splitters
-    if last["type"] == "Metaspace" and not cuts and not last["split"]:
-        return Plan(
-            nfc, "never" if last["prepend_scheme"] == "never" else "if missing", last["replacement"], None
-        )
-    if last["type"] != "ByteLevel" or not all(map(_only_cuts, cuts)):
+    nfc, (*earlier, last) = bool(changes), splitters
+    if last["type"] == "Metaspace" and not earlier and not last["split"]:
+        is_bare = last["prepend_scheme"] == "never"
+        return Preparation(nfc, "never" if is_bare else "if missing", last["replacement"], None)
+    portable = list(map(portable_splitter, earlier))
+    if last["type"] != "ByteLevel" or None in portable or (earlier and last["add_prefix_space"]):
         return None
-    if not last["add_prefix_space"]:
-        return Plan(nfc, "never", " ", spec["pre_tokenizer"])
-    return None if cuts else Plan(nfc, "if missing", " ", {**last, "add_prefix_space": False})
+    splitter = {**last, "add_prefix_space": False}
+    if earlier:
+        splitter = {"type": "Sequence", "pretokenizers": [*portable, splitter]}
+    return Preparation(nfc, "if missing" if last["add_prefix_space"] else "never", " ", splitter)
 
 
-def _only_cuts(step: Spec) -> bool:
-    if step["type"] != "Split":
-        return step["type"] == "Digits"
-    pattern = step["pattern"].get("Regex")
-    return (
-        step["behavior"] == "Isolated"
-        and not step["invert"]
-        and bool(pattern and _PORTABLE.fullmatch(pattern))
-    )
+class ExactPipeline:
+    """`spec` must have an unknown token. `control` are the ids of control tokens that it no longer looks for."""
 
-
-def is_splittable(spec: Spec) -> bool:
-    """Whether a text gives the same ids in parts, if it is cut where a space or a full stop follows a word."""
-    how = plan(spec)
-    if how is None or how.prefix != "never" or how.space != " " or spec["model"].get("fuse_unk"):
-        return False
-    if any(
-        token["rstrip"] or token["single_word"] or re.search(rf"\S[ {FULL_STOP}]", token["content"])
-        for token in spec["added_tokens"]
-    ):
-        return False
-    return known_pattern(spec) is not None
-
-
-class FastEngine:
-    """`spec` must have an unknown token. Without fastokens, `tokenizers` does the same work, less offsets."""
-
-    def __init__(self, config: MemberConfig, spec: Spec, how: Plan, doubtful: IdSet) -> None:
-        self.plan, self._doubtful = how, doubtful
-        # Without its conditions a token is found wherever its text is, and then marks that text as doubtful.
-        bare = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
-        added = [{**token, **bare} for token in spec["added_tokens"]]
-        edit = {
-            "normalizer": None,
-            "decoder": None,
-            "pre_tokenizer": how.pre_tokenizer,
-            "added_tokens": added,
-        }
-        self.engines = Engines(config, {**spec, **edit})
+    def __init__(self, spec: Spec, how: Preparation, split_special: bool, control: list[int]) -> None:
+        self.preparation, self._spec = how, spec
+        # A control token may be an ordinary piece too. It is then emitted, and has no bytes.
+        self._doubtful = IdSet(_doubtful_ids(spec, how, split_special) + control)
         has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
         self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
 
     @staticmethod
-    def start(config: MemberConfig, spec: Spec, split_special: bool) -> "FastEngine | None":
-        how, added = plan(spec), spec["added_tokens"]
-        if how is None or (how.nfc and not all(is_nfc(token["content"]) for token in added)):
+    def of(spec: Spec, split_special: bool, control: list[int]) -> "ExactPipeline | None":
+        how, contents = preparation_of(spec), [token["content"] for token in spec["added_tokens"]]
+        if how is None or (how.nfc and not all(map(is_nfc, contents))):
             return None
-        if how.space != " " and (
-            spec["model"].get("ignore_merges") or any(" " in t["content"] for t in added)
-        ):
+        if how.space != " " and (spec["model"].get("ignore_merges") or " " in "".join(contents)):
             return None
-        # Another member's control token may be an ordinary piece too. It is then emitted, and has no bytes.
-        matched = {token["id"] for token in added}
-        control = [token["id"] for token in config.spec["added_tokens"] if token["id"] not in matched]
-        return FastEngine(config, spec, how, IdSet(_doubtful_ids(spec, how, split_special) + control))
+        return ExactPipeline(spec, how, split_special, control)
 
-    def encode(self, texts: list[str]) -> tuple[Ragged, list[int]]:
-        """The ids of each normalized text, and the texts whose rows are void because `tokenizers` must encode them."""
-        _, prefix, space, _ = self.plan
-        texts = texts if isinstance(texts, Texts) else Texts(texts)
-        found = [forbidden for forbidden in self._forbidden if forbidden in texts.joined]
-        refused = [row for forbidden in found for row, text in enumerate(texts) if forbidden in text]
-        if prefix != "never":
-            texts = Texts(" " + text if self._prefixes(text) else text for text in texts)
-        if space != " ":
-            texts = Texts(text.replace(" ", space) for text in texts)
-        tokens, void = self.engines.encode(texts)
-        return tokens, sorted({*refused, *void, *tokens.rows_at(self._doubtful.places(tokens.values))})
+    def spec_for_fastokens(self) -> Spec:
+        """It reads texts that are prepared. An added token is found wherever its text is, whatever its flags."""
+        how = self.preparation
+        added = [
+            {**token, **BARE_TOKEN}
+            for token in self._spec["added_tokens"]
+            # Such a token, as Gemma's `▁▁`, matches only where the text itself has that sign.
+            if token["normalized"] or how.space == " " or how.space not in token["content"]
+        ]
+        edits = {"normalizer": None, "decoder": None, "pre_tokenizer": how.pre_tokenizer}
+        return {**self._spec, **edits, "added_tokens": added}
 
-    def encode_one(self, text: str) -> list[int] | None:
-        """For a text in NFC. None unless the ids are right and spell exactly the text."""
-        for forbidden in self._forbidden:
-            if forbidden in text:
-                return None
-        ids = self.engines.encode_one(text if self.plan.space == " " else text.replace(" ", self.plan.space))
-        return ids if ids is not None and self._doubtful.ids.isdisjoint(ids) else None
+    def prepare(self, texts: Texts) -> Texts:
+        how = self.preparation
+        return texts if how.prefix == "never" and how.space == " " else Texts(map(how.apply, texts))
 
-    def prefixed(self, texts: list[str]) -> list[int]:
-        """The texts that get a dummy prefix."""
+    def prefixed_rows(self, texts: list[str]) -> list[int]:
+        how = self.preparation
         return (
-            [] if self.plan.prefix == "never" else [i for i, text in enumerate(texts) if self._prefixes(text)]
+            [] if how.prefix == "never" else [row for row, text in enumerate(texts) if how.adds_prefix(text)]
         )
 
-    def _prefixes(self, text: str) -> bool:
-        prefix = self.plan.prefix
-        return bool(text) and (prefix == "always" or (prefix == "if missing" and text[0] != " "))
+    def doubtful_rows(self, texts: Texts, tokens: Ragged) -> list[int]:
+        present = [forbidden for forbidden in self._forbidden if forbidden in texts.joined]
+        rows = [row for forbidden in present for row, text in enumerate(texts) if forbidden in text]
+        return rows + tokens.rows_at(self._doubtful.places(tokens.values))
+
+    def is_doubtful(self, text: str, ids: list[int]) -> bool:
+        return not self._doubtful.ids.isdisjoint(ids) or any(map(text.__contains__, self._forbidden))
 
 
-def _doubtful_ids(spec: Spec, how: Plan, split_special: bool) -> list[int]:
+def _doubtful_ids(spec: Spec, how: Preparation, split_special: bool) -> list[int]:
     """Ids whose presence means that the two libraries may differ, or that a byte was not kept."""
     added, vocab = spec["added_tokens"], spec["model"]["vocab"]
     # `tokenizers` looks for these first, whereas fastokens looks for all added tokens at once.
-    early = [token["content"] for token in added if not token["normalized"]]
+    early = {token["content"] for token in added if not token["normalized"]}
     beginnings = {text[:size] for text in early for size in range(1, len(text) + 1)}
 
     def overlaps(text: str) -> bool:
-        return any(text[start:] in beginnings for start in range(len(text))) or any(e in text for e in early)
+        return any(text[start:] in beginnings for start in range(len(text))) or any(
+            map(text.__contains__, early)
+        )
 
-    def doubtful(token: Spec) -> bool:
+    def is_doubtful(token: Spec) -> bool:
         text = token["content"]
+        if how.space != " " and how.space in text:
+            return token["normalized"] or token["special"]
         return (
             how.prefix != "never"
-            or how.space != " "
             or any(token[flag] for flag in ("lstrip", "rstrip", "single_word"))
             or (token["special"] and split_special)
             or (token["normalized"] and overlaps(text))
-            or (text in vocab and from_byte_level(text) != text.encode())
+            or (how.space == " " and text in vocab and from_byte_level(text) != text.encode())
         )
 
-    ids = [token["id"] for token in added if doubtful(token)]
+    ids = [token["id"] for token in added if is_doubtful(token)]
     if (unknown := unknown_id(spec)) is not None:
         ids.append(unknown)
     # No merge makes a token whose letters the vocabulary lacks, yet fastokens finds it in a text.

@@ -11,6 +11,10 @@ Spec = dict[str, Any]
 Family = Literal["byte-level BPE", "SentencePiece BPE", "Unigram", "WordPiece"]
 
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+# Unicode's White_Space.
+WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
 
 # Byte-level BPE writes a printable byte as itself, and the others as U+0100 onwards.
 _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -71,6 +75,11 @@ def unknown_id(spec: Spec) -> int | None:
     return model["unk_id"] if model["type"] == "Unigram" else model["vocab"].get(model.get("unk_token"))
 
 
+def space_marker(spec: Spec) -> str:
+    """What a SentencePiece model writes for a space."""
+    return next((s["replacement"] for s in steps(spec["pre_tokenizer"]) if s["type"] == "Metaspace"), "▁")
+
+
 def token_bytes(spec: Spec) -> list[bytes | None]:
     """The bytes that each id stands for; None for special, unknown and skipped ids.
 
@@ -78,7 +87,7 @@ def token_bytes(spec: Spec) -> list[bytes | None]:
     """
     model, kind, names = spec["model"], family(spec), spellings(spec)
     prefix, suffix = model.get("continuing_subword_prefix") or "", model.get("end_of_word_suffix") or ""
-    marker = next((s["replacement"] for s in steps(spec["pre_tokenizer"]) if s["type"] == "Metaspace"), "▁")
+    marker = space_marker(spec)
 
     def read(piece: str) -> bytes:
         if suffix and piece.endswith(suffix) and piece != suffix:

@@ -1,108 +1,131 @@
-"""Span granularity: cut wherever every member has a token boundary, and keep the shortest for each span."""
+"""Granularity "span": cut wherever every member has a token boundary, and keep the shortest for each span."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..members.member import Member, MemberEncoding
-from ..ragged import Array, bounds_of
-from .alignment import Page, Placed, place
+from ..ragged import Array, Ragged, bounds_of
+from .alignment import Aligned, align
+from .by_segment import Candidates, SegmentPicker, rank, winning_positions
+from .page import Page
+from .picks import Scores
+from .segments import has_text
 
 
 class Spans(NamedTuple):
+    page: Page
+    boundaries: Array
+    """Where on the page each span starts, and where the last one ends."""
     firsts: Array
-    """Member `m` reads span `s` as its tokens from `firsts[m, s]` up to `firsts[m, s + 1]`."""
+    """Member `m` has the tokens from `firsts[m, s]` up to `firsts[m, s + 1]` for span `s`."""
+    qualified: Array
     winners: Array
     bounds: Array
     """Segment `i` is made of the spans from `bounds[i]` up to `bounds[i + 1]`."""
 
 
-class Contest(NamedTuple):
-    spans: Spans
-    page: Page
-    cuts: Array
-    placed: list[Placed]
-    qualified: Array
+class SpanPicker(SegmentPicker):
+    def choose(self, candidates: Candidates) -> Ragged:
+        spans = self._spans(candidates, judge_all=False)
+        positions, bounds = winning_positions(spans.firsts, spans.winners)
+        return Ragged(positions, bounds.take(spans.bounds))
 
+    def score(self, candidates: Candidates) -> Scores:
+        spans, segments = self._spans(candidates, judge_all=True), candidates.segments
+        owners = np.arange(len(segments.texts)).repeat(np.diff(spans.bounds))
+        is_pick, counts = has_text(segments.texts)[owners], np.diff(spans.firsts)
 
-def exact_spans(
-    members: list[Member], readings: list[MemberEncoding], primary_sizes: Array, glued: Array | None = None
-) -> Spans:
-    """For members that all spell every segment exactly: their boundaries meet where their byte counts do.
+        def places() -> Array:
+            edges = np.stack([spans.boundaries[:-1], spans.boundaries[1:]])
+            edges = np.minimum(edges, spans.page.starts[owners + 1] - 1) - spans.page.starts[owners]
+            return np.maximum(edges + segments.origins[owners], 0).T[is_pick]
 
-    `primary_sizes` has 0 for the tokens that were cut out, which the other members never saw.
-    No span starts at the primary's `glued` tokens.
-    """
-    ids, token_bounds = readings[0].tokens
-    edges = bounds_of(primary_sizes.take(ids))
-    firsts = np.empty((len(members), len(edges)), np.int32)
-    firsts[0] = np.arange(len(edges))
-    passed = np.empty(edges[-1] + 1, np.int32)  # After so many bytes, so many tokens; -1 inside a token.
-    for row, member, reading in zip(firsts[1:], members[1:], readings[1:], strict=True):
-        own = reading.tokens.values
-        ends = member.sizes.take(own)
-        passed[0], passed[1:] = 0, -1
-        passed[ends.cumsum(out=ends)] = np.arange(1, len(own) + 1, dtype=np.int32)
-        passed.take(edges, out=row, mode="clip")
-    meet = firsts.min(axis=0) >= 0
-    meet[:-1] &= ~members[0].inside_character.take(ids)
-    if glued is not None:
-        meet[glued] = False
-    firsts = firsts.compress(meet, axis=1)
-    # One number orders members by count and then by rank. A count of 0, at a cut-out token, wraps to the last.
-    scores = (firsts[:, 1:] - firsts[:, :-1] - 1).view(np.uint32)
-    if len(ids) >= 1 << 24 or firsts[:, -1].max() >= 1 << 24:
-        scores = scores.astype(np.uint64)
-    scores <<= 8
-    scores |= np.arange(len(members), dtype=np.uint8)[:, None]
-    return Spans(firsts, scores.min(axis=0).astype(np.uint8), firsts[0].searchsorted(token_bounds))
+        qualified, staying = spans.qualified[:, is_pick], int(counts[0, ~is_pick].sum())
+        return Scores(counts[:, is_pick], qualified, spans.winners[is_pick], places, staying)
 
+    def _spans(self, candidates: Candidates, judge_all: bool) -> Spans:
+        """Only the members that could win a span are judged on it, unless `judge_all`."""
+        page, members = Page(candidates.segments.texts), [self.members[m] for m in candidates.members]
+        aligned = {
+            row: align(page, members[row], encoding, row == 0)
+            for row, encoding in enumerate(candidates.encodings)
+            if encoding.maybe_lossy
+        }
+        boundaries, firsts = _shared_boundaries(page, members, candidates, aligned)
+        bounds, counts = boundaries.searchsorted(page.starts), np.diff(firsts)
+        lost = np.zeros(counts.shape, np.int64)
+        for row, tokens in aligned.items():
+            lost[row] = Ragged(tokens.lost, firsts[row]).sums()
+        qualified = lost == 0
+        qualified[1:, bounds[:-1][~has_text(candidates.segments.texts)]] = False
 
-def contest(
-    texts: list[str], members: list[Member], readings: list[MemberEncoding], words: bool, judge_all: bool
-) -> Contest:
-    """For any members, aligned by their offsets. Only those that could win are judged, unless `judge_all`."""
-    page = Page(texts)
-    placed = [
-        place(page, *pair, index == 0) for index, pair in enumerate(zip(members, readings, strict=True))
-    ]
-    meet = np.logical_and.reduce([tokens.boundaries(len(page.codes) + 1) for tokens in placed])
-    meet[page.starts[1:] - 1] = False
-    meet[page.starts] = True
-    cuts = meet.nonzero()[0]
-    span_at = meet.cumsum() - 1
-    counts = np.array([np.bincount(span_at[tokens.starts], minlength=len(cuts) - 1) for tokens in placed])
-    firsts = np.array([bounds_of(row) for row in counts])
-    lost = np.array(
-        [np.diff(bounds_of(tokens.lost)[row]) for tokens, row in zip(placed, firsts, strict=True)]
-    )
-    bounds = cuts.searchsorted(page.starts)
-    opens_segment = np.zeros(len(cuts), bool)
-    opens_segment[bounds] = True
-    cut_out = np.zeros(len(cuts) - 1, bool)
-    cut_out[bounds[:-1][np.diff(page.starts) == 1]] = True
-
-    qualified = lost == 0
-    qualified[1:, cut_out] = False
-    for index in range(1, len(members)):
-        if not readings[index].maybe_lossy:
-            continue
         # A lossy member is short because it drops text, so faithfulness outranks length.
-        hopeful = judge_all | (counts[index] < counts[0]) | ~qualified[0]
-        spans = (qualified[index] & hopeful).nonzero()[0]
-        loose = opens_segment[spans] & words
-        own = placed[index].spelling(firsts[index, spans], counts[index, spans]).without_space(loose)
-        faithful = own.equals(page.spelling(cuts[spans], cuts[spans + 1]).without_space(loose))
-        if readings[0].maybe_lossy:
-            primary = placed[0].spelling(firsts[0, spans], counts[0, spans]).without_space(loose)
-            faithful |= own.equals(primary) & qualified[0, spans]
-        qualified[index] = False
-        qualified[index, spans] = faithful
-    return Contest(
-        Spans(firsts, rank(counts, qualified, lost).argmin(axis=0), bounds), page, cuts, placed, qualified
+        for row in sorted(aligned.keys() - {0}):
+            spans = (qualified[row] & (judge_all | (counts[row] < counts[0]) | ~qualified[0])).nonzero()[0]
+            own, primary = (
+                _bytes_of(members[m], candidates.encodings[m], firsts[m], spans) for m in (row, 0)
+            )
+            text = page.utf8(boundaries[spans], boundaries[spans + 1])
+            if (
+                candidates.batch.words is not None
+            ):  # In a list of words, a space before a word does not count.
+                own, primary, text = (
+                    _without_space(each, np.isin(spans, bounds)) for each in (own, primary, text)
+                )
+            qualified[row] = False
+            qualified[row, spans] = own.equals(text) | (own.equals(primary) & qualified[0, spans])
+
+        ranks = rank(counts, qualified, lost) << 8 | np.arange(len(members))[:, None]
+        return Spans(page, boundaries, firsts, qualified, ranks.min(axis=0) & 255, bounds)
+
+
+def _shared_boundaries(
+    page: Page, members: list[Member], candidates: Candidates, aligned: dict[int, Aligned]
+) -> tuple[Array, Array]:
+    """The places that are inside no member's token, and how many tokens each member has before them."""
+    places, rows = None, []
+    for row, (member, encoding) in enumerate(zip(members, candidates.encodings, strict=True)):
+        passed = aligned[row].passed(page) if row in aligned else _passed(page, member, encoding.tokens)
+        passed[page.starts[1:] - 1], passed[page.starts] = -1, encoding.tokens.bounds
+        if places is None:
+            passed[_no_split_places(page, candidates)] = -1
+            places = (passed >= 0).nonzero()[0]
+        rows.append(passed.take(places))
+    firsts = np.array(rows)
+    is_shared = firsts.min(axis=0) >= 0
+    return np.compress(is_shared, np.asarray(places)), firsts.compress(is_shared, axis=1)
+
+
+def _passed(page: Page, member: Member, tokens: Ragged) -> Array:
+    """As `Aligned.passed`, for tokens that spell their texts exactly."""
+    characters = bounds_of(member.characters.take(tokens.values))
+    places = characters[:-1] + (page.starts - characters[tokens.bounds])[:-1].repeat(tokens.lengths)
+    passed = np.full(page.starts[-1] + 1, -1, np.int32)
+    # Of the tokens that get one place, only the last can start a character.
+    passed[places] = np.where(member.inside_character.take(tokens.values), -1, np.arange(len(places)))
+    return passed
+
+
+def _no_split_places(page: Page, candidates: Candidates) -> Array:
+    """The places inside a cluster of marks that NFC changed before the members saw it."""
+    normalized, segments = candidates.normalized, candidates.segments
+    if normalized is None:
+        return np.empty(0, np.int64)
+    texts = bounds_of(list(map(len, normalized.texts)))[:-1]
+    origins, places = (
+        texts.repeat(np.diff(segments.bounds)) + segments.origins,
+        normalized.no_split_positions(),
     )
+    owners = origins.searchsorted(places, "right") - 1
+    inside = places - origins[owners]
+    return (page.starts[owners] + inside)[(inside > 0) & (inside < np.diff(page.starts)[owners])]
 
 
-def rank(counts: Array, qualified: Array, lost: Array) -> Array:
-    """The lowest wins: those who qualify, then those who lose the least to unknown tokens, then the shortest."""
-    return (np.where(qualified, 0, lost + 1) << 32) + counts
+def _bytes_of(member: Member, encoding: MemberEncoding, firsts: Array, spans: Array) -> Ragged:
+    return member.bytes_of(Ragged(encoding.tokens.values, firsts).take(spans))
+
+
+def _without_space(rows: Ragged, marked: Array) -> Ragged:
+    is_spaced = marked & (rows.lengths > 0) & (np.append(rows.values, 0)[rows.bounds[:-1]] == ord(" "))
+    return Ragged.cut(rows.values, rows.bounds[:-1] + is_spaced, rows.lengths - is_spaced)

@@ -7,15 +7,20 @@ being its merges. One file with a fixed name is what transformers fetches by rev
 import gzip
 import json
 import zlib
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import tokenizers
+
 from ..composition import MAX_MEMBERS, Composition
 from ..members.config import NAMED_TOKENS, SETTINGS, TOKEN_LISTS, MemberConfig, dumps
+from ..picking.settings import RuleSettings, WordSettings
 from .files import BUNDLE_FILE, CONFIG_FILE, SOURCE_FILE
+from .probes import changed_probe, probe_ids
 from .source import source_code
 
-FORMAT = 1
+FORMAT = 2
 
 # A real bundle unpacks to about four times its size, and a large member takes 15 MB.
 MAX_BYTES, MAX_RATIO, FREE_BYTES = 1_000_000_000, 32, 16_000_000
@@ -29,20 +34,23 @@ class BundleError(ValueError):
     names_its_fix = True
 
 
-def bundle_bytes(composition: Composition) -> bytes:
+def bundle_bytes(composition: Composition, **extra: Any) -> bytes:
+    """A composite that format 1 can describe is written in it, so its fingerprint is the same in each release."""
+    rule = composition.rule
+    newer = {"word": rule.word and asdict(rule.word), "keeps_added_tokens": rule.keeps_added_tokens}
+    newer = {key: value for key, value in newer.items() if value}
     header = {
-        "format": FORMAT,
-        "granularity": composition.granularity,
-        "fidelity": composition.fidelity,
+        "format": 2 if newer else 1,
+        "granularity": rule.granularity,
+        "fidelity": rule.fidelity,
+        **newer,
         "added_tokens": composition.added,
         "post_processor": composition.processor.spec,
         "members": [{"name": member.name, "settings": member.settings} for member in composition.members],
+        **extra,
     }
-    lines = [
-        dumps(header),
-        *(part for member in composition.members for part in (member.pipeline, member.merges)),
-    ]
-    return "\n".join(lines).encode()
+    parts = (part for member in composition.members for part in (member.pipeline, member.merges))
+    return "\n".join([dumps(header), *parts]).encode()
 
 
 def read_bundle(path: str | None, folder: str) -> Composition:
@@ -51,16 +59,19 @@ def read_bundle(path: str | None, folder: str) -> Composition:
     try:
         first, *lines = _unpack(Path(path), folder).decode().split("\n", 2 * MAX_MEMBERS + 1)
         header = json.loads(first)
-        version = header["format"]
-        if version <= FORMAT:
-            described = zip(header["members"], lines[::2], lines[1::2], strict=True)
-            members = tuple(
-                MemberConfig(about["name"], _settings(about["settings"]), *parts)
-                for about, *parts in described
+        if (version := header["format"]) > FORMAT:
+            raise BundleError(
+                f"{folder!r} was saved in format {version} and this code reads up to {FORMAT}; upgrade pick_best, "
+                "or load it with AutoTokenizer and trust_remote_code=True in a program that does not "
+                "import pick_best."
             )
-            json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
-            rest = (header[key] for key in ("granularity", "fidelity", "added_tokens", "post_processor"))
-            return Composition(members, *rest)
+        described = zip(header["members"], lines[::2], lines[1::2], strict=True)
+        members = tuple(
+            MemberConfig(about["name"], _settings(about["settings"]), *parts) for about, *parts in described
+        )
+        json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
+        composition = Composition(members, _rule(header), header["added_tokens"], header["post_processor"])
+        probes = dict(header.get("probes", {}))
     except BundleError:
         raise
     except (
@@ -76,10 +87,21 @@ def read_bundle(path: str | None, folder: str) -> Composition:
             f"{BUNDLE_FILE} in {folder!r} is truncated or damaged; "
             "download or copy it again, or build it again."
         ) from error
-    raise BundleError(
-        f"{folder!r} was saved in format {version} and this code reads up to {FORMAT}; upgrade pick_best, "
-        "or load it with AutoTokenizer and trust_remote_code=True in a program that does not "
-        "import pick_best."
+    if probes and (changed := changed_probe(composition, probes)) is not None:
+        raise BundleError(
+            f"{folder!r} now encodes {changed!a:.60} to other ids than when it was saved, so a model would get "
+            f"wrong ids. This is tokenizers {tokenizers.__version__}; install the version that saved it, "
+            f"{header.get('saved_with')!a:.30}."
+        )
+    return composition
+
+
+def _rule(header: dict[str, Any]) -> RuleSettings:
+    word = None
+    if header["granularity"] == "word":
+        word = WordSettings(**header["word"] | {"letters": tuple(header["word"]["letters"])})
+    return RuleSettings(
+        header["granularity"], header["fidelity"], header.get("keeps_added_tokens", False), word
     )
 
 
@@ -118,7 +140,8 @@ def _pack(data: bytes) -> bytes:
 
 def write_folder(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
     (folder / SOURCE_FILE).write_bytes(source_code())
-    (folder / BUNDLE_FILE).write_bytes(_pack(bundle_bytes(composition)))
+    data = bundle_bytes(composition, probes=probe_ids(composition), saved_with=tokenizers.__version__)
+    (folder / BUNDLE_FILE).write_bytes(_pack(data))
     config = {
         **settings,
         "tokenizer_class": "PickBestTokenizer",
@@ -126,6 +149,9 @@ def write_folder(folder: Path, composition: Composition, settings: dict[str, Any
         # These two keep transformers from reading an older tokenizer's files that a repo may still hold.
         "fast_tokenizer_files": ["tokenizer.0.0.0.json"],
         "added_tokens_decoder": {},
+        # With a vocabulary, another class gets as far as the notice. A caller may override the second one.
+        "vocab": {},
+        "tokenizer_truncation": {"max_length": 1, "strategy": NOTICE},
         "truncation_side": NOTICE,
         "pick_best_truncation_side": settings["truncation_side"],
     }

@@ -20,6 +20,7 @@ tokenizers and transformers, and runs several times faster if fastokens is insta
 modules of `pick_best.runtime`, and is the same for every composite that one release saves.
 """
 '''
+_OWN_IMPORTS = "import sys; from importlib import import_module; from pathlib import Path"
 _OWN_SOURCE = """# Read at once, since transformers may put another folder's file in this one's place.
 _SOURCE = Path(__file__).read_bytes()
 
@@ -30,8 +31,8 @@ def source_code() -> bytes:
 
 # transformers runs this file without binding it to its package. dill then cannot find the class by name
 # and pickles it whole, which gives `datasets` a new fingerprint after use and in each process.
-if __package__ in sys.modules:
-    setattr(sys.modules[__package__], __name__.rpartition(".")[2], sys.modules[__name__])
+if __package__:
+    setattr(import_module(__package__), __name__.rpartition(".")[2], sys.modules[__name__])
 """
 
 
@@ -40,7 +41,7 @@ def source_code() -> bytes:
     modules: dict[Path, ast.Module] = {}
     _collect(_RUNTIME / "tokenizer.py", modules)
     imports = [node for module in modules.values() for node in module.body]
-    top = "\n".join([_HEADER, _import_block(imports + ast.parse("import sys").body), _OWN_SOURCE])
+    top = "\n".join([_HEADER, _import_block(imports + ast.parse(_OWN_IMPORTS).body), _OWN_SOURCE])
     return "\n\n".join([top, *(_section(path, module) for path, module in modules.items())]).encode()
 
 

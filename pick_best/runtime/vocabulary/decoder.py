@@ -1,14 +1,14 @@
 """Ids back to text."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from itertools import groupby
 from operator import index as as_id
 from operator import itemgetter
 from typing import Any
 
 from ..members.config import dumps, shell
-from ..members.spec import Spec, family, steps
+from ..members.spec import Spec, family, space_marker, steps
+from ..threads import built_once
 from .ids import Vocabulary
 
 
@@ -16,7 +16,7 @@ class Decoder:
     """Takes any ids: of several members, with half a character, or standing for nothing, which are skipped."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._starts = vocabulary, vocabulary.space.starts
+        self.vocabulary, self._starts = vocabulary, vocabulary.space.starts
         specs = [config.spec for config in vocabulary.space.configs]
         kinds = [_kind(spec) for spec in specs]
         self._decoders = [shell(decoder=spec["decoder"]).decoder for spec in specs]
@@ -32,8 +32,8 @@ class Decoder:
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
         if self._by_bytes:
             return self.to_bytes(ids, skip_special).decode(errors="replace")
-        skipped = self._vocabulary.special_ids if skip_special else ()
-        pieces, owners = self._vocabulary.pieces, self.owners
+        skipped = self.vocabulary.special_ids if skip_special else ()
+        pieces, owners = self.vocabulary.pieces, self.owners
         ids = list(map(as_id, ids))
         if not skipped and len(kinds := set(map(owners.get, ids))) == 1 and (kind := kinds.pop()) is not None:
             return self._decode_run(kind, list(map(pieces.__getitem__, ids)))
@@ -41,7 +41,7 @@ class Decoder:
 
     def decode_names(self, names: list[str]) -> str:
         """A name that is in no vocabulary is taken for a piece of the primary's."""
-        pairs, pieces = zip(names, map(self._vocabulary.id_of, names), strict=True), self._vocabulary.pieces
+        pairs, pieces = zip(names, map(self.vocabulary.id_of, names), strict=True), self.vocabulary.pieces
         return self._join((0, name) if i is None else (self.owners[i], pieces[i]) for name, i in pairs)
 
     def _join(self, owned: Iterable[tuple[int, str | None]]) -> str:
@@ -63,16 +63,16 @@ class Decoder:
             return data[1:]
         return data
 
-    @cached_property
+    @built_once
     def real_spaces(self) -> set[int]:
         """The added tokens that begin with a space which the primary's decoder does not take for a prefix."""
-        ids, pieces = self._vocabulary.added_ids.values(), self._vocabulary.pieces
+        ids, pieces = self.vocabulary.added_ids.values(), self.vocabulary.pieces
         return {index for index in ids if self._decode_run(0, [pieces[index]]).startswith(" ")}
 
-    @cached_property
+    @built_once
     def table(self) -> dict[int, bytes]:
         """What each id adds to a text that has begun."""
-        vocabulary = self._vocabulary
+        vocabulary = self.vocabulary
         # WordPiece sets off every word with a space, a special token too.
         gap = " " if family(vocabulary.own) == "WordPiece" else ""
         table = {
@@ -84,14 +84,14 @@ class Decoder:
             table[index] = (gap + name.replace("▁", " ")).encode()
         return table
 
-    @cached_property
+    @built_once
     def _ordinary(self) -> dict[int, bytes]:
-        return self.table | dict.fromkeys(self._vocabulary.special_ids, b"")
+        return self.table | dict.fromkeys(self.vocabulary.special_ids, b"")
 
-    @cached_property
+    @built_once
     def owners(self) -> dict[int, int]:
         """For each id, the first member that has the same decoder as the id's own."""
-        ends, pieces = [*self._starts[1:], self._vocabulary.size], self._vocabulary.pieces
+        ends, pieces = [*self._starts[1:], self.vocabulary.size], self.vocabulary.pieces
         owners = zip([*self._first_of_kind, 0], self._starts, ends, strict=True)
         return {i: owner for owner, start, end in owners for i in range(start, end) if pieces[i] is not None}
 
@@ -111,5 +111,4 @@ def _spaced(spec: Spec) -> str:
     """How a member writes the token that stands for " a"."""
     if family(spec) == "byte-level BPE":
         return "Ġa"
-    markers = (step["replacement"] for step in steps(spec["pre_tokenizer"]) if step["type"] == "Metaspace")
-    return "a" if family(spec) == "WordPiece" else next(markers, "▁") + "a"
+    return "a" if family(spec) == "WordPiece" else space_marker(spec) + "a"

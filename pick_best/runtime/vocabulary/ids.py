@@ -1,36 +1,50 @@
 """The composite's ids: which one each member's token gets, what it is called, and what it spells."""
 
-import re
-from functools import cached_property
-from itertools import accumulate
+from collections.abc import Callable
+from itertools import accumulate, pairwise
 
 import numpy as np
 from tokenizers import AddedToken
 
 from ..members.config import MemberConfig, shell
-from ..members.spec import BYTE_PIECE, Spec, family, spellings, token_bytes, unknown_id
+from ..members.spec import (
+    BYTE_PIECE,
+    Spec,
+    family,
+    space_marker,
+    spellings,
+    to_byte_level,
+    token_bytes,
+    unknown_id,
+)
 from ..members.token_table import TokenTable
 from ..ragged import Array
+from ..threads import built_once
 
 NO_ID = np.iinfo(np.uint32).max
 """Where a member's token has no id in the composite, because it stands for nothing."""
 
-_FOREIGN_NAME = re.compile(r"\[\d+\]")
+# This starts the name of a token that the primary has no way to write. Libraries for structured output read
+# a token's bytes off its name, and with this control character they will not take it for ordinary text.
+_NO_SPELLING = "\x1a"
 
 
 class IdSpace:
-    """The ids that the members bring. With `shared`, tokens that spell the same bytes get one id."""
+    """The ids that the members bring."""
 
-    def __init__(self, configs: tuple[MemberConfig, ...], shared: bool) -> None:
-        primary = configs[0]
-        self.configs, self.shared = configs, shared
+    def __init__(self, configs: tuple[MemberConfig, ...], granularity: str) -> None:
+        self.configs, (primary, *others) = configs, configs
+        self.shared = bool(others) and granularity != "text"
+        """Whether tokens that stand for the same bytes get one id."""
+        self.is_tagged = bool(others) and granularity != "word"
+        """Whether other members' tokens are named `[1]piece`, or else as the primary would name them."""
         self.bytes = list(_as_decoded(primary.spec, primary.bytes))
         self.maps: list[Array] = [np.arange(len(self.bytes), dtype=np.uint32)]
         """For each member, the composite's id for each of its own."""
         self._brought: list[range | list[int]] = [range(len(self.bytes))]
-        known = self._ids_by_bytes(primary) if shared else None
-        for config in configs[1:]:
-            self._add(config, known)
+        self.by_bytes = self._ids_by_bytes(primary) if self.shared else {}
+        for config in others:
+            self._add(config)
         self.starts = [0, *accumulate(map(len, self._brought))]
         """Member `i` brought the ids from `starts[i]` up to `starts[i + 1]`."""
 
@@ -44,13 +58,13 @@ class IdSpace:
         known.pop(None, None)
         return known
 
-    def _add(self, config: MemberConfig, known: dict[bytes | None, int] | None) -> None:
-        if known is None:
+    def _add(self, config: MemberConfig) -> None:
+        if not self.shared:
             self.maps.append(np.arange(len(config.bytes), dtype=np.uint32) + len(self.bytes))
             self._brought.append(range(len(config.bytes)))
             self.bytes += config.bytes
             return
-        unknown, ids, brought = unknown_id(config.spec), [], []
+        unknown, known, ids, brought = unknown_id(config.spec), self.by_bytes, [], []
         for index, piece in enumerate(config.bytes):
             if piece in known:
                 ids.append(known[piece])
@@ -65,7 +79,7 @@ class IdSpace:
         self.maps.append(np.array(ids, np.uint32))
         self._brought.append(brought)
 
-    @cached_property
+    @built_once
     def pieces(self) -> list[str | None]:
         """Each id as the member that brought it spells it."""
         return [
@@ -74,24 +88,23 @@ class IdSpace:
             for index in brought
         ]
 
-    @cached_property
+    @built_once
     def names(self) -> list[str | None]:
-        names = self.pieces[: self.starts[1]]
-        taken = {name for name in names if name and _FOREIGN_NAME.match(name)}
-        for member in range(1, len(self.configs)):
-            tag, pieces = f"[{member}]", self.pieces[self.starts[member] : self.starts[member + 1]]
-            names += [None if piece is None else tag + piece for piece in pieces]
-            if clashes := taken.intersection(names[self.starts[member] :]):
-                taken.update(filter(None, names[self.starts[member] :]))
-                for clash in sorted(clashes):  # The primary has a token that reads `[1]x`.
-                    name = clash
-                    while name in taken:
+        names, write = self.pieces[: self.starts[1]], _writer(self.configs[0].spec)
+        taken = set(names)
+        for member, (start, end) in enumerate(pairwise(self.starts[1:]), 1):
+            tag = f"[{member}]" if self.is_tagged else f"{_NO_SPELLING}[{member}]"
+            for piece, data in zip(self.pieces[start:end], self.bytes[start:end], strict=True):
+                name = None if self.is_tagged or data is None else write(data)
+                if piece is not None and (not name or name in taken):
+                    name = tag + piece
+                    while name in taken:  # The primary has a token that reads `[1]x`.
                         name = tag + name
-                    taken.add(name)
-                    names[names.index(clash, self.starts[member])] = name
+                names.append(name)
+                taken.add(name)
         return names
 
-    @cached_property
+    @built_once
     def by_name(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names) if name is not None}
 
@@ -111,23 +124,23 @@ class Vocabulary:
         starts = self.space.starts
         return primary_id if primary_id < starts[1] else primary_id - starts[1] + starts[-1]
 
-    @cached_property
+    @built_once
     def maps(self) -> list[Array]:
         later = np.arange(self.space.starts[-1], self.size, dtype=np.uint32)
         return [np.append(self.space.maps[0], later), *self.space.maps[1:]]
 
-    @cached_property
+    @built_once
     def primary_bytes(self) -> list[bytes | None]:
         if self.added == self.own["added_tokens"]:
             return self.space.bytes[: self.space.starts[1]]
         return _as_decoded(self.primary, token_bytes(self.primary))
 
-    @cached_property
+    @built_once
     def bytes(self) -> list[bytes | None]:
         table, split = self.primary_bytes, self.space.starts[1]
         return table[:split] + self.space.bytes[split:] + table[split:]
 
-    @cached_property
+    @built_once
     def table(self) -> TokenTable:
         """In a text, a special token spells its name."""
         pieces, added = list(self.bytes), [{**t, "id": self.composite_id(t["id"])} for t in self.added]
@@ -142,13 +155,21 @@ class Vocabulary:
         """Whether each id was brought by another member than the primary."""
         return (ids >= self.space.starts[1]) & (ids < self.space.starts[-1])
 
-    @cached_property
+    @built_once
     def pieces(self) -> list[str | None]:
         return self._with_added(self.space.pieces)
 
-    @cached_property
+    @built_once
     def names(self) -> list[str | None]:
-        return self._with_added(self.space.names)
+        names = self._with_added(self.space.names)
+        for index in filter(None, (self.space.by_name.get(token["content"]) for token in self._later)):
+            names[index] = f"{_NO_SPELLING}{names[index]}"  # A token that was added has taken its name.
+        return names
+
+    @built_once
+    def by_name(self) -> dict[str, int]:
+        renamed = (self.space.by_name.get(token["content"]) for token in self._later)
+        return self.space.by_name | {f"{self.names[i]}": i for i in filter(None, renamed)} | self.added_ids
 
     def _with_added(self, names: list[str | None]) -> list[str | None]:
         names = names + [token["content"] for token in self._later]
@@ -156,7 +177,7 @@ class Vocabulary:
             names[index] = name
         return names
 
-    @cached_property
+    @built_once
     def normalized_names(self) -> dict[int, str]:
         """The added tokens that `tokenizers` shows and decodes in normalized form: `World` as `world`, or `▁World`."""
         scratch, tokens = shell(normalizer=self.own["normalizer"]), [t for t in self.added if t["normalized"]]
@@ -164,27 +185,51 @@ class Vocabulary:
         shown = [(token, scratch.id_to_token(index)) for index, token in enumerate(tokens)]
         return {self.composite_id(token["id"]): name for token, name in shown if name != token["content"]}
 
-    @cached_property
+    @built_once
     def name_array(self) -> Array:
         return np.array(self.names, object)
 
-    @cached_property
+    @built_once
     def added_ids(self) -> dict[str, int]:
         return {token["content"]: self.composite_id(token["id"]) for token in self.added}
 
     def id_of(self, name: str) -> int | None:
-        return self.added_ids[name] if name in self.added_ids else self.space.by_name.get(name)
+        """Special tokens are found without naming every member's."""
+        return self.added_ids[name] if name in self.added_ids else self.by_name.get(name)
 
     def name_of(self, index: int) -> str | None:
         return self.names[index] if 0 <= index < self.size else None
 
-    @cached_property
+    @built_once
+    def unknown_ids(self) -> list[int]:
+        """The composite's id for each member's unknown token."""
+        own = (unknown_id(config.spec) for config in self.space.configs)
+        return [int(ids[index]) for ids, index in zip(self.maps, own, strict=True) if index is not None]
+
+    @built_once
     def special_ids(self) -> frozenset[int]:
         """The ids that `skip_special_tokens` skips: the composite's, and other members' own."""
         ids = {self.composite_id(token["id"]) for token in self.added if token["special"]}
         for config, to_composite in zip(self.space.configs[1:], self.maps[1:], strict=True):
             ids.update(int(to_composite[t["id"]]) for t in config.spec["added_tokens"] if t["special"])
         return frozenset(ids - {NO_ID})
+
+
+def _writer(spec: Spec) -> Callable[[bytes], str | None]:
+    """The inverse of `token_bytes`: the name that this tokenizer would give to a token, if it has a way."""
+    if family(spec) == "byte-level BPE":
+        return to_byte_level
+    prefix, marker = spec["model"].get("continuing_subword_prefix"), space_marker(spec)
+
+    def write(data: bytes) -> str | None:
+        text = data.decode(errors="ignore")
+        if text.encode() != data or marker in text or BYTE_PIECE.fullmatch(text):
+            return None
+        if prefix:
+            return text[1:] if text.startswith(" ") else prefix + text
+        return text.replace(" ", marker)
+
+    return write
 
 
 def _as_decoded(spec: Spec, table: list[bytes | None]) -> list[bytes | None]:

@@ -1,0 +1,118 @@
+"""Remember each word's respellings, so that the other members see only new words.
+
+This is a hash table on arrays. A hash only finds an entry: its key is then compared in full.
+"""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ragged import Array, Ragged, bounds_of
+from ..threads import exclusive
+
+_SLOT_BITS = 21
+# A table that has this many ids, or this many entries times members, is replaced by an empty one.
+MAX_IDS, MAX_CELLS = 24_000_000, 3_000_000
+_MAX_SLOTTED = 3 << (_SLOT_BITS - 2)
+# They are random, so that no text can be written to fill one run of slots.
+_WEIGHTS = np.frombuffer(os.urandom(8 * 256), np.uint64) | np.uint64(1)
+
+
+class Respellings(NamedTuple):
+    """Each array has a row for each chunk, and all but the first have a column for each member."""
+
+    is_word: Array
+    counts: Array
+    qualified: Array
+    savings: Array
+    """How many tokens fewer than the primary a member needs; 0 unless both qualify."""
+    starts: Array
+    """Where a member's tokens are in `ids`. Those that cannot win are not kept."""
+    ids: Array
+
+
+class WordTable:
+    """Threads read it without a lock. Entries never change, and each is written before a slot names it."""
+
+    def __init__(self, members: int) -> None:
+        self._slots = np.zeros(1 << _SLOT_BITS, np.int32)
+        self._size, self._ids = 1, 0  # Entry 0 is what an empty slot names.
+        self._hashes, self._key_lengths = np.zeros(1, np.uint64), np.zeros(1, np.int32)
+        cells = (np.zeros((1, members), kind) for kind in (np.int32, bool, np.int32, np.int32))
+        self.entries = Respellings(np.zeros(1, bool), *cells, np.zeros(0, np.uint32))  # type: ignore[call-arg]
+
+    @property
+    def is_full(self) -> bool:
+        return self._ids > MAX_IDS or self._size * max(self.entries.counts.shape[1], 3) > MAX_CELLS
+
+    def find(self, keys: Ragged, respell: Callable[[Array], Respellings]) -> Array:
+        """The entry of each key. `respell` is asked for the rows that are new, with their keys first in `ids`."""
+        lengths = keys.lengths
+        within = np.arange(len(keys.values)) - keys.bounds[:-1].repeat(lengths)
+        hashes = _hashes(keys, within)
+        entries = self._look_up(hashes)
+        if len(missing := (entries == 0).nonzero()[0]):
+            new, firsts, which = np.unique(hashes[missing], return_index=True, return_inverse=True)
+            entries[missing] = self._add(new, lengths[missing[firsts]], respell(missing[firsts]))[which]
+
+        found = self.entries
+        stored = found.ids.take(found.starts[:, 0].take(entries).repeat(lengths) + within, mode="clip")
+        is_wrong = self._key_lengths.take(entries) != lengths
+        is_wrong[keys.rows_at((stored != keys.values).nonzero()[0])] = True
+        if len(
+            rows := is_wrong.nonzero()[0]
+        ):  # Two keys have one hash. These get entries that no slot names.
+            entries[rows] = self._add(np.zeros(len(rows), np.uint64), lengths[rows], respell(rows))
+        return entries
+
+    def _look_up(self, hashes: Array) -> Array:
+        slots = _first_slots(hashes)
+        entries = self._slots.take(slots).astype(np.int64)
+        pending = (self._hashes.take(entries) != hashes).nonzero()[0]
+        while len(pending := pending[entries[pending] != 0]):
+            slots[pending] += 1
+            entries[pending] = self._slots.take(slots[pending], mode="wrap")
+            pending = pending[self._hashes.take(entries[pending]) != hashes[pending]]
+        return entries
+
+    def _add(self, hashes: Array, key_lengths: Array, new: Respellings) -> Array:
+        with exclusive(self):
+            size, ids = self._size, self._ids
+            self._size, self._ids = size + len(hashes), ids + len(new.ids)
+            self._hashes = _extended(self._hashes, size, hashes)
+            self._key_lengths = _extended(self._key_lengths, size, key_lengths)
+            new = new._replace(starts=new.starts + ids)
+            self.entries = Respellings(*map(_extended, self.entries, [size] * 5 + [ids], new))
+
+            entries = np.arange(size, self._size)
+            pending = entries[(hashes != 0) & (entries < _MAX_SLOTTED)]
+            slots = _first_slots(self._hashes[pending])
+            while len(pending):
+                is_free = self._slots[slots] == 0
+                chosen, firsts = np.unique(slots[is_free], return_index=True)
+                self._slots[chosen] = pending[is_free][firsts]
+                is_left = self._slots[slots] != pending
+                pending, slots = pending[is_left], (slots[is_left] + 1) % len(self._slots)
+        return entries
+
+
+def _hashes(keys: Ragged, within: Array) -> Array:
+    """Never 0. `within` is each value's place in its key."""
+    terms = _WEIGHTS.take(within & 255)
+    terms *= keys.values + np.uint32(1)
+    return np.diff(bounds_of(terms, np.uint64).take(keys.bounds)) | np.uint64(1)
+
+
+def _first_slots(hashes: Array) -> Array:
+    return (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
+
+
+def _extended(array: Array, used: int, rows: Array) -> Array:
+    """`array` with `rows` after its first `used`. It doubles in size when it has no room."""
+    if used + len(rows) > len(array):
+        array, old = np.empty((2 * (used + len(rows)), *array.shape[1:]), array.dtype), array[:used]
+        array[: len(old)] = old
+    array[used : used + len(rows)] = rows
+    return array
