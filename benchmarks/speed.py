@@ -3,7 +3,8 @@
     python benchmarks/speed.py [--suite latin|world|east|south] [--rounds 5] [ROW...]
 
 Members are trained on the even documents of each corpus and timed on the odd ones. Each row runs in a
-process of its own, in which each side sees each batch once, after one batch to warm up.
+process of its own, in which each side sees each batch once, after one batch to warm up. `first_pass.py`
+times a fresh load with no warm-up.
 """
 
 import argparse
@@ -19,7 +20,6 @@ from functools import partial
 from pathlib import Path
 
 import fastokens
-import vocabulary
 from harness import data, documents, speedup
 from transformers import AutoTokenizer, PreTrainedTokenizerFast, logging
 
@@ -139,11 +139,11 @@ def by_hand(engines, batch):
     return [min(candidates, key=len).ids for candidates in zip(*encodings, strict=True)]
 
 
-def flat(suite, languages=None):
+def flat(suite, granularity, languages=None):
     members = suite.members(languages)
     specs = [{**json.loads(member.backend_tokenizer.to_str()), "post_processor": None} for member in members]
     engines = [fastokens.Tokenizer.from_json_str(json.dumps(spec)) for spec in specs]
-    tok = PickBestTokenizer(members, granularity="text")
+    tok = PickBestTokenizer(members, granularity=granularity)
     return (
         partial(tok.encode_flat, add_special_tokens=False),
         partial(by_hand, engines),
@@ -161,11 +161,6 @@ def mixed(suite, granularity):
     return against_tokenizers(
         suite, granularity, suite.members()[:2] + [AutoTokenizer.from_pretrained(n) for n in others]
     )
-
-
-def headline(suite, granularity):
-    tok = PickBestTokenizer(HEADLINE, granularity=granularity)
-    return tok, AutoTokenizer.from_pretrained(HEADLINE[0]), suite.batches(400)
 
 
 def without_fastokens(suite, granularity):
@@ -188,34 +183,31 @@ def loading(suite, granularity, then_encode):
     )
 
 
-def both(work, *arguments, **options):
-    return {
-        unit: lambda suite, unit=unit: work(suite, unit, *arguments, **options) for unit in ("text", "span")
-    }
+def timed(work, *arguments, granularities=("word",), **options):
+    return {unit: lambda suite, unit=unit: work(suite, unit, *arguments, **options) for unit in granularities}
 
 
 ROWS = {
-    "documents": both(against_stock, call),
-    "sentences": both(against_stock, call, sentences=True),
-    "tensors": both(against_stock, tensors, size=320),
-    "one-sentence": both(against_stock, one_by_one, sentences=True),
-    "one-sentence-12": both(against_stock, one_by_one, size=300, sentences=True, languages=TWELVE),
-    "one-document": both(against_stock, one_by_one, size=200),
-    "offsets": both(against_stock, offsets, size=400),
-    "word-ids": both(against_stock, word_ids, size=400),
-    "one-offsets": both(against_stock, offsets_one_by_one, size=500, sentences=True),
-    "one-word-ids": both(against_stock, word_ids_one_by_one, size=500, sentences=True),
-    "decode": both(decoding, False),
-    "batch-decode": both(decoding, True),
-    "flat": {"text": flat},
-    "flat-12": {"text": partial(flat, languages=TWELVE)},
-    "mixed-families": both(mixed),
-    "with-xlm-r": {"span": partial(headline, granularity="span")},
-    "no-fastokens": both(without_fastokens),
-    "load": both(loading, False),
-    "load-and-encode": both(loading, True),
+    "documents": timed(against_stock, call, granularities=("word", "span", "text")),
+    "sentences": timed(against_stock, call, sentences=True),
+    "tensors": timed(against_stock, tensors, size=320),
+    "one-sentence": timed(against_stock, one_by_one, sentences=True, granularities=("word", "span", "text")),
+    "one-sentence-12": timed(against_stock, one_by_one, size=300, sentences=True, languages=TWELVE),
+    "one-document": timed(against_stock, one_by_one, size=200),
+    "offsets": timed(against_stock, offsets, size=400),
+    "word-ids": timed(against_stock, word_ids, size=400),
+    "one-offsets": timed(against_stock, offsets_one_by_one, size=500, sentences=True),
+    "one-word-ids": timed(against_stock, word_ids_one_by_one, size=500, sentences=True),
+    "decode": timed(decoding, False),
+    "batch-decode": timed(decoding, True),
+    "flat": timed(flat),
+    "flat-12": timed(flat, languages=TWELVE),
+    "mixed-families": timed(mixed),
+    "no-fastokens": timed(without_fastokens),
+    "load": timed(loading, False),
+    "load-and-encode": timed(loading, True),
 }
-LATIN_ONLY = ["one-sentence-12", "flat-12", "extend"]
+LATIN_ONLY = ["one-sentence-12", "flat-12"]
 
 
 def measure(suite, row, granularity):
@@ -226,7 +218,7 @@ def measure(suite, row, granularity):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join([*ROWS, "extend"]))
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--suite", choices=SUITES, default="latin")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
@@ -234,12 +226,7 @@ def main():
     warnings.filterwarnings("ignore", "Member . .* will seldom qualify")
     suite = SUITES[options.suite](options.rounds)
     print(f"{'Row':<18}{'Granularity':<13}{'Speed-up':>9}{'Peak MB':>9}")
-    for row in options.rows or [
-        row for row in [*ROWS, "extend"] if options.suite == "latin" or row not in LATIN_ONLY
-    ]:
-        if row == "extend":
-            vocabulary.speed_6mb(), vocabulary.speed_60mb()
-            continue
+    for row in options.rows or [row for row in ROWS if options.suite == "latin" or row not in LATIN_ONLY]:
         for granularity in ROWS[row]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
                 ratio, peak = pool.submit(measure, suite, row, granularity).result()

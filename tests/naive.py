@@ -1,4 +1,4 @@
-"""The rules of granularities "text" and "span", written for reading: one text at a time, on `tokenizers` alone, with no shortcut."""
+"""The rules of granularities "text" and "span", written for reading: one text at a time, with no shortcut."""
 
 import json
 import unicodedata

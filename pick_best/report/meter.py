@@ -54,7 +54,7 @@ class Meter:
             ids, members = self._picker.encode(TextBatch(texts)), self.nothing.members
         else:
             parts, scores = zip(*self._picker.in_blocks(TextBatch(texts), self._score), strict=True)
-            ids, members = Ragged.stack(parts), sum(scores)
+            ids, members = Ragged.stack(parts), np.sum(scores, axis=0)
         decode = self._composition.decoder.decode
         round_trips = sum(decode(row) == text for row, text in zip(ids.lists(), texts, strict=True))
         return ids, Counts(np.bincount(ids.values, minlength=len(self.nothing.uses)), round_trips, 0, members)

@@ -4,7 +4,6 @@ import pytest
 import torch
 from transformers import pipeline
 
-from pick_best import PickBestTokenizer
 from tests import tiny
 from tests.consumers import kit
 

@@ -13,8 +13,8 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 from pick_best import extend, merge, prune, train, verify
-from pick_best.vocabulary.base import editable_spec
 from pick_best.runtime.members.behaviour import added_methods
+from pick_best.vocabulary.base import editable_spec
 from pick_best.vocabulary.grown import build_tokenizer
 from pick_best.vocabulary.spec import append_pieces, spec_of
 from tests import tiny

@@ -75,7 +75,7 @@ def warn_of_idle_members(composition: Composition) -> None:
         picker = composition.picker(None, False)
         # A member that lacks these letters is for another script, and may do well there.
         reads = [[not m.unknown[m.encode_one(text)[0]].any() for text in _SAMPLES] for m in picker.members]
-        idle = (~picker.pick(TextBatch(_SAMPLES)).scores().qualified & reads).any(axis=1).tolist()
+        idle = list(map(any, ~picker.pick(TextBatch(_SAMPLES)).scores().qualified & reads))
         reason = "on texts whose case, spacing or line breaks it changes"
     else:  # Lost whitespace costs a member only the spans that hold it.
         primary, *_ = cased = [normalizer_of(member.spec)("The").lstrip("▁ ") for member in members]

@@ -73,7 +73,7 @@ class PostProcessor:
             tokenizer.enable_truncation(**truncation)
         return tokenizer
 
-    def trim(self, offsets: list[tuple[int, int]], names: list[str]) -> None:
+    def trim(self, offsets: list[tuple[int, int]], names: list[Any]) -> None:
         """Take the spaces off the offsets of one sequence's tokens, in place, as `tokenizers` does."""
         for keeps_prefix in self.trims:
             for index, (leading, trailing) in enumerate(map(_spaces_around, names)):

@@ -82,7 +82,7 @@ class Member(TokenTable):
 
     @built_once
     def _started(self) -> FastEngine | None:
-        return self.exact and FastEngine.start(self._config, self.exact.spec_for_fastokens())
+        return FastEngine.start(self._config, self.exact.spec_for_fastokens()) if self.exact else None
 
     def encode(self, texts: list[str]) -> MemberEncoding:
         if self.exact is None:

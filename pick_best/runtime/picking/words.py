@@ -35,12 +35,12 @@ def continues(before: Array, flags: Array) -> Array:
 class WordCutter:
     def __init__(self, primary: Member, letters: tuple[int, ...], split_special: bool) -> None:
         self.primary, spec = primary, primary.spec
-        self.kinds = np.resize(np.uint8([SIGN, LETTER]), len(letters) + 1).repeat(
+        self.kinds = np.resize(np.array([SIGN, LETTER], np.uint8), len(letters) + 1).repeat(
             np.diff([0, *letters, 0x110000])
         )
         self.kinds[:128] &= LETTER
         self.kinds[code_points(WHITESPACE)], self.kinds[_ESCAPED : _ESCAPED + 256] = 0, SIGN
-        self.split_flags = np.uint8([KEPT, LETTER | LETTER << END_SHIFT, SIGN | SIGN << END_SHIFT])
+        self.split_flags = np.array([KEPT, LETTER | LETTER << END_SHIFT, SIGN | SIGN << END_SHIFT], np.uint8)
         """By kind, the flags that a split character gives to the tokens that hold it."""
 
         changes = [step for step in steps(spec["normalizer"]) if step not in (MARK_SPACES, PREPEND_MARK)]

@@ -59,7 +59,8 @@ def _collect(path: Path, modules: dict[Path, ast.Module]) -> None:
 
 def _import_block(nodes: list[ast.stmt]) -> str:
     """Each absolute import once, those of the standard library first."""
-    whole, names = set(), defaultdict(set)
+    whole: set[tuple[str, str]] = set()
+    names: dict[str, set[str]] = defaultdict(set)
     for node in nodes:
         if isinstance(node, ast.Import):
             whole.add((node.names[0].name, ast.unparse(node)))
