@@ -7,8 +7,10 @@ from typer.testing import CliRunner
 
 from pick_best import PickBestTokenizer, extend
 from pick_best.cli import app
+from pick_best.evaluation.results import Evaluation
 from tests import tiny
 from tests.test_embeddings import HI, NL, SMALL, model_for, rows
+from tests.training.small import documents
 
 
 def run(*arguments):
@@ -60,7 +62,7 @@ def test_a_pruned_tokenizer_never_replaces_a_models_own(source):
     (source.parent / "nl.txt").write_text(NL, encoding="utf-8")
     before = contents(source)
     with pytest.raises(ValueError, match="holds a model"):
-        run("prune", "model", "nl.txt", "--vocab-size", 300, "-o", "model", "--force")
+        run("prune", "grown", "nl.txt", "--vocab-size", 300, "-o", "model", "--force")
     assert contents(source) == before
 
 
@@ -82,7 +84,7 @@ def test_force_leaves_no_stale_weights_and_spares_the_source(source):
     run("adapt", "model", "grown", "-o", "out", "--force")
     left = {path.name for path in (source.parent / "out").glob("model*")}
     assert left == {"model.safetensors", "model_backup.safetensors"}
-    with pytest.raises(ValueError, match="never changed"):
+    with pytest.raises(ValueError, match="is an input"):
         run("adapt", "model", "grown", "-o", source, "--force")
 
 
@@ -109,3 +111,37 @@ def test_refusals_write_nothing(source, damage, message):
     with pytest.raises(ValueError, match=message):
         run("adapt", "model", "grown", "-o", "out")
     assert not (source.parent / "out").exists()
+
+
+@pytest.fixture
+def corpora(source):
+    for language in ("nl", "hi"):
+        lines = (json.dumps({"text": text}) for text in documents(language))
+        (source.parent / f"{language}.jsonl").write_text("\n".join(lines))
+    return "nl.jsonl", "hi.jsonl"
+
+
+@pytest.mark.parametrize("options", [(), ("--composite", "--new-tokens", 320)])
+def test_one_command_makes_the_tokenizer_and_trains(corpora, options):
+    said = run("adapt", "model", "--corpus", *corpora, "-o", "out", "--train-tokens", 1000, *options)
+    assert "Held-out loss" in said and "Bits per byte" in said and "own" in said
+    assert ("Rarest" in said) == (not options)
+    tokenizer = tf.AutoTokenizer.from_pretrained("out")
+    assert len(getattr(tokenizer, "tokenizers", ())) == (3 if options else 0)
+
+    assert "Characters" in run("evaluate", "model", "out", "--corpus", *corpora, "--json", "scores.json")
+    scores = Evaluation.load("scores.json").rows
+    assert [(row.corpus, row.model) for row in scores] == [
+        (c, m) for c in ("nl", "hi") for m in ("model", "out")
+    ]
+    assert scores[3].tokens < scores[2].tokens / 2
+    with pytest.raises(FileExistsError):
+        run("evaluate", "model", "--corpus", *corpora, "--json", "scores.json")
+    with pytest.raises(ValueError, match="is an input"):
+        run("evaluate", "model", "--corpus", *corpora, "--json", "nl.jsonl", "--force")
+
+
+def test_a_refused_run_leaves_no_folder(source, corpora):
+    with pytest.raises(ValueError, match="none of the tokenizer's new tokens"):
+        run("adapt", "model", "grown", "--corpus", "nl.jsonl", "-o", "out")
+    assert not list(source.parent.glob("*out*"))

@@ -1,0 +1,217 @@
+"""How good `adapt --corpus` makes a model, and what it costs. Trained models are kept in FOLDER.
+
+python benchmarks/training.py train FOLDER MODEL LANGUAGE [TOKENS [composite]]   on corpus, scored on eval
+python benchmarks/training.py rivals FOLDER MODEL LANGUAGE [TOKENS]    two other losses, after `train`
+python benchmarks/training.py write FOLDER MODEL LANGUAGE [TOKENS]     samples and their speed, after `train`
+python benchmarks/training.py choose FOLDER MODEL LANGUAGE [TOKENS]    the next sentence among four, after `train`
+python benchmarks/training.py speed FOLDER MODEL LANGUAGE [TOKENS]     a step beside a plain pass, after `train`
+"""
+
+import json
+import random
+import re
+import sys
+import time
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from unittest import mock
+
+import torch
+from harness import data, documents
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from pick_best import adapt_model, evaluate
+from pick_best.evaluation.excerpts import opening
+from pick_best.evaluation.hardware import running_on, seeded
+from pick_best.evaluation.network import Network, document_start
+from pick_best.training import losses
+from pick_best.training.batches import size
+from pick_best.training.plan import Plan
+from pick_best.training.texts import Texts, joined
+from pick_best.training.trainer import Lessons, Trainer
+from pick_best.training.vocabulary import Vocabulary
+
+NEW_TOKENS, MEMBER_SIZE = 8000, 16000
+CPU = torch.device("cpu")
+# Token Distillation (arXiv 2505.20133) fits each row on its own to the teacher's last hidden states.
+RIVALS = {
+    "next-token loss alone": {"guide_weight": 0, "state_weight": 0, "home_weight": 0},
+    "Token Distillation": {"guide_weight": 0, "next_token_weight": 0, "home_weight": 0, "shared_rate": 0},
+}
+
+
+class Case:
+    def __init__(self, folder, model, language, tokens="50000", kind="extension"):
+        self.model, self.language, self.tokens, self.kind = model, language, int(tokens), kind
+        self.folder, self.stem = Path(folder), model.split("/")[-1]
+        self.output = self.folder / f"{self.stem}-{language}-{kind}-{tokens}"
+
+    def original(self, language):
+        """The original's row, which is measured once."""
+        path = self.folder / f"{self.stem}-{language}.json"
+        if not path.exists():
+            path.write_text(json.dumps(asdict(on_eval([self.model], language)[0])))
+        return json.loads(path.read_text())
+
+    def report(self, label, model, languages=None):
+        for language in languages or (self.language, "en"):
+            if not model.can_generate():
+                row = on_eval([self.model, model], language)
+                print(
+                    f"{label}, {language}: tokens {row[0].tokens} to {row[1].tokens}, cosine {row[1].similarity:.4f}"
+                )
+                continue
+            was, row = self.original(language), on_eval([model], language)[0]
+            print(
+                f"{label}, {language}: tokens {was['tokens']} to {row.tokens} ({was['tokens'] / row.tokens:.2f}x), "
+                f"bits per byte {was['bits_per_byte']:.4f} to {row.bits_per_byte:.4f} "
+                f"({row.bits_per_byte / was['bits_per_byte'] - 1:+.2%})"
+            )
+
+    def untrained(self):
+        return adapt_model(self.model, self.output)
+
+    def trainer(self, model, plan):
+        """The texts are those of `train`. English stands in for the model's samples."""
+        texts = Texts.split({"corpus": documents("corpus", self.language)}, plan.seed)
+        home = [text[:300] for text in documents("corpus", "en")[:24]]
+        lessons = Lessons(joined(texts.training), joined(texts.held_out), [])
+        with mock.patch.object(Trainer, "_home_states", lambda _: states_of(model, home)):
+            return Trainer(Network(model), Vocabulary.of(model.adaptation), lessons, plan, torch.bfloat16)
+
+    def before_and_after(self):
+        for label, name in (("original", self.model), ("trained", self.output)):
+            model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+            yield label, model, AutoTokenizer.from_pretrained(name)
+        model = self.untrained().float()
+        yield "untrained", model, model.adaptation.tokenizer
+
+
+def on_eval(models, language):
+    return evaluate(models, data("eval", f"{language}.jsonl.gz"), speed=False, device="cpu").rows
+
+
+def states_of(model, texts):
+    return torch.cat([Network(model).states([model.adaptation.base.encode(text)])[0] for text in texts])
+
+
+def train(case):
+    began, is_composite = time.process_time(), case.kind == "composite"
+    model = adapt_model(
+        case.model,
+        corpus=data("corpus", f"{case.language}.jsonl.gz"),
+        composite=is_composite,
+        new_tokens=MEMBER_SIZE if is_composite else NEW_TOKENS,
+        train_tokens=case.tokens,
+        device="cpu",
+        output=case.output,
+    )
+    done = model.adaptation
+    print(f"{case.output.name}: {len(done.new_ids)} new ids, {time.process_time() - began:.0f} CPU seconds")
+    print(done.training, *done.evaluation.cells(), sep="\n")
+    case.report("trained", model)
+    case.report("untrained", case.untrained())
+
+
+def rivals(case):
+    for label, weights in RIVALS.items():
+        model = case.untrained()
+        with running_on(model, CPU):
+            print(case.trainer(model, replace(Plan(case.tokens), **weights)).run())
+        case.report(label, model)
+
+
+def write(case):
+    """The first three documents of eval are the prompts. Every sample is printed."""
+    prompts = [opening(text, 60) for text in documents("eval", case.language)[:3]]
+    for label, model, tokenizer in case.before_and_after():
+        network, characters, seconds = Network(model.eval()), 0, 0
+        for prompt in prompts:
+            ids = document_start(tokenizer) + tokenizer.encode(prompt, add_special_tokens=False)
+            with seeded(0, CPU):
+                began = time.process_time()
+                text = tokenizer.decode(network.sample([ids], 96 if label == "original" else 40)[0])
+            characters, seconds = characters + len(text), seconds + time.process_time() - began
+            print(f"{label}: {prompt!r} -> {text!r}")
+        print(f"{label}: {characters / seconds:.1f} characters a CPU second")
+
+
+@torch.no_grad()
+def choose(case):
+    """Which of four openings of a second sentence does a document's first sentence make likeliest?
+
+    Documents come in fours, each the others' wrong answers. An opening's mean score in its four is taken off,
+    so being likely in any context does not help.
+    """
+    split = (re.split(r"(?<=[.!?।])\s+|\n+", text) for text in documents("eval", case.language))
+    pairs = [
+        (opening(first, 150), " " + opening(second, 50)) for first, second, *_ in (s for s in split if s[1:])
+    ]
+    random.Random(0).shuffle(pairs)
+    groups = [pairs[at : at + 4] for at in range(0, len(pairs) - 3, 4)]
+    for label, model, tokenizer in case.before_and_after():
+        right = 0
+        for group in groups:
+            endings = [tokenizer.encode(ending, add_special_tokens=False) for _, ending in group]
+            scores = torch.stack([likelihoods(model, tokenizer, context, endings) for context, _ in group])
+            right += ((scores - scores.mean(dim=0)).argmax(dim=1) == torch.arange(4)).sum().item()
+        print(f"{label}: {right} of {4 * len(groups)} right")
+
+
+def likelihoods(model, tokenizer, context, endings):
+    *head, last = document_start(tokenizer) + tokenizer.encode(context, add_special_tokens=False)
+    cache = model.base_model(torch.tensor([head]), use_cache=True).past_key_values
+    cache.batch_repeat_interleave(len(endings))
+    rows = torch.nn.utils.rnn.pad_sequence([torch.tensor([last, *ids]) for ids in endings], True, -100)
+    logits = model(rows[:, :-1].clamp(min=0), past_key_values=cache).logits
+    return -torch.nn.functional.cross_entropy(logits.mT, rows[:, 1:], reduction="none").sum(dim=1)
+
+
+def speed(case, steps=6):
+    """A plain pass is the model's own loss, forward and backward, with only the embedding trainable."""
+    model = case.untrained()
+    with running_on(model, CPU):
+        trainer = case.trainer(model, Plan(case.tokens))
+        stream, spent = (
+            iter(trainer.batches),
+            dict.fromkeys(("step", "teacher", "student", "backward", "plain"), 0.0),
+        )
+        for batch in islice(stream, 4):  # The first steps all turn the axes.
+            trainer.step(batch)
+
+        def timed(part, work):
+            def run(*arguments):
+                began = time.process_time()
+                result = work(*arguments)
+                spent[part] += time.process_time() - began
+                return result
+
+            return run
+
+        def plain(batch):
+            ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(example.student) for example in batch], True)
+            weight = model.get_input_embeddings().weight.requires_grad_()
+            model(ids, labels=ids, use_cache=False).loss.backward()
+            weight.requires_grad_(False).grad = None
+
+        batches = list(islice(stream, steps))
+        for batch in batches:
+            with (
+                mock.patch.object(losses, "_teach", timed("teacher", losses._teach)),
+                mock.patch.object(trainer.student, "states", timed("student", trainer.student.states)),
+                mock.patch.object(torch.Tensor, "backward", timed("backward", torch.Tensor.backward)),
+            ):
+                timed("step", trainer.step)(batch)
+            timed("plain", plain)(batch)
+    tokens = sum(map(size, batches))
+    print(f"Tokens a CPU second: {tokens / spent['step']:.0f}; plain: {tokens / spent['plain']:.0f}")
+    print({part: f"{spent[part] / spent['step']:.0%}" for part in ("teacher", "student", "backward")})
+
+
+if __name__ == "__main__":
+    commands = {command.__name__: command for command in (train, rivals, write, choose, speed)}
+    if len(sys.argv) < 5 or sys.argv[1] not in commands:
+        raise SystemExit(__doc__)
+    sys.stdout.reconfigure(line_buffering=True)
+    commands[sys.argv[1]](Case(*sys.argv[2:]))

@@ -1,0 +1,183 @@
+"""The training loop."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from ..evaluation.network import Network, document_start, not_finite
+from ..evaluation.scores import bits_per_byte, each_states, embeddings, encode
+from .batches import Batches, Example, size
+from .counts import Counts
+from .losses import DecoderLoss, EncoderLoss
+from .plan import Plan
+from .resume import Saver
+from .student import Rows, Student
+from .vocabulary import Vocabulary
+
+_WARM_UP_STEPS, _STEPS_BETWEEN_TURNS = 3, 10
+_TRUST_RATE = 0.02
+_HOME_TOKENS_FOR_EACH_SAMPLE = 160
+
+
+@dataclass
+class Training:
+    """What a run did. Its loss is bits per byte for a decoder, and 1 - cosine to the original for an encoder."""
+
+    tokens: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    """In the steps alone."""
+    held_out: list[tuple[int, float]] = field(default_factory=list)
+    """The held-out loss after so many tokens. The model has the rows that did best."""
+    resumed_at: int = 0
+    """How many of the tokens an earlier run had trained on."""
+
+    @property
+    def best(self) -> tuple[int, float]:
+        return min(self.held_out, key=lambda check: check[1])
+
+
+@dataclass(frozen=True)
+class Lessons:
+    training: list[str]
+    held_out: list[str]
+    home: list[str]
+
+
+class Trainer:
+    """Use it inside `running_on`. `dtype` is the precision in which the model will be saved."""
+
+    def __init__(
+        self, network: Network, vocabulary: Vocabulary, lessons: Lessons, plan: Plan, dtype: torch.dtype
+    ) -> None:
+        self._network, self._vocabulary, self._lessons = network, vocabulary, lessons
+        self._plan, self._dtype = plan, dtype
+        rows = len(network.model.get_input_embeddings().weight)
+        counts = Counts(vocabulary, lessons.training, rows, network.device)
+        self._held_out_loss = self._judge()
+        self._training = Training(held_out=[(0, self._held_out_loss())])
+        home = self._home_states()
+        self.student = Student(network, vocabulary, counts, home)
+        self._loss = EncoderLoss() if network.head is None else DecoderLoss(self.student, counts, home, plan)
+        self.batches = Batches(network, vocabulary, lessons.training, lessons.home, plan)
+        groups = self.student.parameter_groups(plan)
+        groups += [{"params": [trust], "lr": _TRUST_RATE} for trust in self._loss.parameters()]
+        self._rates = [group["lr"] for group in groups]
+        self._adam = torch.optim.Adam(groups, betas=(0.8, 0.97), fused=network.device.type in ("cpu", "cuda"))
+        self._best = self._rows()
+
+    def run(self, resume: Path | None = None) -> Training:
+        """Train, and leave the best rows in the model. The run is saved to `resume`, and continued from it."""
+        saver, budget = Saver(resume, self._fingerprint()), self._plan.tokens
+        if state := saver.load():
+            self._restore(state)
+        training, console = self._training, Console(stderr=True)
+        columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), "tokens", TimeRemainingColumn())
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("", total=budget, completed=training.tokens)
+            for batch in islice(self.batches, training.steps, None):
+                loss = training.held_out[-1][1]
+                bar.update(task, completed=training.tokens, description=f"Training, held-out loss {loss:.3f}")
+                if training.steps and training.tokens + size(batch) > budget:
+                    break
+                if not self.step(batch):
+                    saver.discard()
+                    raise not_finite(f"The loss after {training.tokens:,} tokens")
+                if training.tokens >= len(training.held_out) * budget / self._plan.checks:
+                    self._check()
+                saver.save_if_due(self._state)
+        if training.held_out[-1][0] < training.tokens:
+            self._check()
+        self.student.install(self._best, self._dtype)
+        return training
+
+    def step(self, batch: list[Example]) -> bool:
+        """Learn from `batch`. False if its loss or a gradient is not finite."""
+        training, began = self._training, time.perf_counter()
+        chance = torch.Generator().manual_seed(hash((self._plan.seed, training.steps)))
+        self._adam.zero_grad()
+        with torch.enable_grad():
+            # A sum over the tokens, since the gradients of a mean would vanish in float16. Adam ignores the scale.
+            loss = self._loss(self.student, batch, chance) * size(batch)
+        loss.backward()
+        if not sum((table.shared.grad.sum() for table in self.student.tables), loss).isfinite():
+            return False
+        for table in self.student.tables:
+            table.watch_gradient()
+            if training.steps <= _WARM_UP_STEPS or training.steps % _STEPS_BETWEEN_TURNS == 0:
+                table.turn_axes(self._adam)
+        left = 1 - training.tokens / self._plan.tokens
+        for group, rate in zip(self._adam.param_groups, self._rates, strict=True):
+            group["lr"] = rate * min(1, (training.steps + 1) / _WARM_UP_STEPS, 1.5 * left)
+        self._adam.step()
+        training.steps += 1
+        training.tokens += size(batch)
+        training.seconds += time.perf_counter() - began
+        return True
+
+    def _check(self) -> None:
+        rows = self._rows()
+        self.student.install(rows, self._dtype)
+        if (loss := self._held_out_loss()) < self._training.best[1]:
+            self._best = rows
+        self._training.held_out.append((self._training.tokens, loss))
+
+    @torch.no_grad()
+    def _rows(self) -> Rows:
+        return self.student()
+
+    def _judge(self) -> Callable[[], float]:
+        network, texts, vocabulary = self._network, self._lessons.held_out, self._vocabulary
+        if network.head is not None:
+            return lambda: bits_per_byte(network, vocabulary.tokenizer, texts)
+        original = embeddings(network, vocabulary.base, texts, vocabulary.moved)
+        return lambda: (
+            1
+            - torch.cosine_similarity(embeddings(network, vocabulary.tokenizer, texts), original)
+            .mean()
+            .item()
+        )
+
+    def _home_states(self) -> torch.Tensor:
+        """What the head reads in home text. No new row has a part in that, so it is computed once."""
+        network, vocabulary = self._network, self._vocabulary
+        if network.head is None:
+            return torch.empty(0)
+        start, room = document_start(vocabulary.tokenizer), self._plan.samples * _HOME_TOKENS_FOR_EACH_SAMPLE
+        longest, rows = min(network.context, 2 * _HOME_TOKENS_FOR_EACH_SAMPLE), []
+        # A model that writes only the new language has no home text. The start of a document stands in for it.
+        for text in self._lessons.home or [""]:
+            rows.append((start + vocabulary.moved[encode(vocabulary.base, [text])[0]].tolist())[:longest])
+            if (room := room - len(rows[-1])) <= 0:
+                break
+        return torch.cat([states for _, states in each_states(network, rows)])
+
+    def _fingerprint(self) -> str:
+        digest = hashlib.sha256(
+            repr((self._plan, self._vocabulary.pieces, self._network.model.config.model_type)).encode()
+        )
+        for text in (*self._lessons.training, *self._lessons.home):
+            digest.update(text.encode(errors="surrogatepass") + b"\0")
+        for parameter in self._network.model.parameters():
+            digest.update(parameter.flatten()[:256].float().cpu().numpy().tobytes())
+        return digest.hexdigest()
+
+    def _state(self) -> dict[str, Any]:
+        parts = {"student": self.student, "loss": self._loss, "adam": self._adam}
+        states = {name: part.state_dict() for name, part in parts.items()}
+        return {**states, "best": tuple(self._best), "training": asdict(self._training)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.student.load_state_dict(state["student"])
+        self._loss.load_state_dict(state["loss"])
+        self._adam.load_state_dict(state["adam"])
+        self._best = Rows(*state["best"])
+        self._training = Training(**{**state["training"], "resumed_at": state["training"]["tokens"]})

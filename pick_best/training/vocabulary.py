@@ -1,0 +1,40 @@
+"""Which ids are trained, and which old ids spell them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from transformers import PreTrainedTokenizerFast
+
+from ..embeddings.adapt import Adaptation
+from ..embeddings.origins import NONE, Tokens, trace
+from ..runtime.ragged import Array
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """All ids here are those of the adapted model."""
+
+    tokenizer: PreTrainedTokenizerFast
+    base: PreTrainedTokenizerFast
+    moved: Array
+    """The id that each id of `base` has now."""
+    new_ids: Array
+    pieces: list[list[int]]
+    """For each of `new_ids`. A token that nothing spells has none."""
+
+    @classmethod
+    def of(cls, done: Adaptation) -> "Vocabulary":
+        if (done.moved[: done.rows_before] == NONE).any():
+            raise ValueError(
+                "The tokenizer lacks some of the model's tokens, so the model can no longer read as it did and "
+                "cannot teach the new rows. Train with an extended, merged or composite tokenizer, and prune after."
+            )
+        spellings = dict(zip(done.new_ids.tolist(), done.pieces, strict=True))
+        new_ids = np.setdiff1d(np.arange(len(done.tokenizer)), done.moved)
+        if len(new_ids) > len(spellings):  # Second ids of old tokens, as under "text" granularity.
+            copies = trace(Tokens(done.tokenizer), Tokens(done.base), done.rows_before).copies
+            spellings = {index: [copies[index]] for index in new_ids.tolist()} | spellings
+        pieces = [done.moved[spellings[index]].tolist() for index in new_ids.tolist()]
+        # A token that was added to the base without a row has one now, at its own id.
+        moved = np.where(done.moved == NONE, np.arange(len(done.moved)), done.moved)
+        return cls(done.tokenizer, done.base, moved, new_ids, pieces)
