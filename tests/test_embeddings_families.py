@@ -223,3 +223,32 @@ def test_a_token_made_from_a_suppressed_one_is_suppressed(base):
     tokenizer.add_tokens(["q(q", "qqq"])
     adapted = adapt_model(model, tokenizer, base=base)
     assert adapted.generation_config.suppress_tokens == tokenizer.encode("q(q(<|user|>")
+
+
+def test_seamless_maps_of_tokens_follow_them(base, changed):
+    model, tokenizer = model_for(base), changed["pruned"]
+    model.generation_config.text_decoder_lang_to_code_id = {"nld": len(base) - 1}
+    model.generation_config.id_to_text = {str(len(base) - 1): "<audio>"}
+    generation = adapt_model(model, tokenizer, base=base).generation_config
+    assert generation.id_to_text[str(generation.text_decoder_lang_to_code_id["nld"])] == "<audio>"
+
+
+def test_an_embedding_in_two_tables_is_refused(base, changed):
+    model = model_for(base)
+    model.model.embed_tokens = tf.models.idefics.modeling_idefics.IdeficsDecoupledEmbedding(len(base), 2, 16)
+    with pytest.raises(ValueError, match="second table"):
+        adapt_model(model, changed["extended"], base=base)
+
+
+def test_new_wordpieces_start_from_pieces_in_the_same_place_of_a_word():
+    base = tiny.wordpiece()
+    tokenizer = extend(
+        base, iter([" ".join(["foxes"] * 9 + [f"{stem}es" for stem in "abcdfghj"] + ["ψ"])] * 3), new_tokens=4
+    )
+    model = model_for(base, "masked")
+    adapted = adapt_model(model, tokenizer, base=base)
+    done = adapted.adaptation
+    pieces = map(base.convert_ids_to_tokens, done.pieces)
+    spelled = dict(zip(tokenizer.convert_ids_to_tokens(done.new_ids.tolist()), pieces, strict=True))
+    assert spelled == {"ψ": [], "##ψ": [], "##es": ["##e", "##s"], "foxes": ["fox", "##e", "##s"]}
+    assert_same_logits(model, adapted, base, tokenizer, "the other thing")

@@ -5,9 +5,11 @@ import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import ModelCardData, metadata_load, snapshot_download
 from huggingface_hub.errors import HFValidationError
+from tqdm import tqdm
 from transformers.utils import CONFIG_NAME, cached_file
 from yaml import YAMLError
 
@@ -27,6 +29,11 @@ _BARE_CARD = re.compile(rb"---\n(?:(?:license\w*|base_model): .*\n)+---\n")
 
 SETTINGS_FILES = (*_PROCESSOR_FILES, *_SENTENCE_FILES)
 """Left from an earlier model in the output, any of these would be loaded with the new one."""
+
+
+class _NoProgressBar(tqdm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "disable": True})
 
 
 def read_companions(name: str, *, modules: bool) -> dict[str, bytes]:
@@ -66,7 +73,7 @@ def _folder_of(name: str, patterns: Sequence[str]) -> Path | None:
     if not name or not patterns:
         return None
     try:
-        return Path(snapshot_download(name, allow_patterns=list(patterns)))
+        return Path(snapshot_download(name, allow_patterns=list(patterns), tqdm_class=_NoProgressBar))
     except HFValidationError:  # A loaded model's folder is gone.
         return None
     except OSError:

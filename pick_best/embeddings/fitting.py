@@ -16,7 +16,7 @@ from .layout import Layout, embedding_of
 from .origins import NONE, Origins, Tokens, trace
 from .probe import snapshot
 from .rows import Recipe, refit
-from .settings import adopt_roles, renumber, suppress_spellings
+from .settings import adopt_roles, rename_tokens, renumber, suppress_spellings
 
 BASE_FIX = "name the tokenizer that the model was trained with as --base (base=...)"
 # Embeddings are padded to a round size, but by no more than this many rows or this share.
@@ -66,6 +66,7 @@ def fit(
     name_end_token(model, old)
     renumber(model, moves, old, layout)
     suppress_spellings(model, spellings, moves)
+    rename_tokens(model, new)
     layout.set_size(model, len(origins.copies), len(new))
     move_media_ids(model, original, moved)
     check_fit(original, model, layout.tables, new, old, moved)

@@ -13,7 +13,7 @@ from .layout import configs_of, embedding_of
 from .origins import NONE, Tokens
 
 # In these, an eos_token_id of 2 is no token. It says to pool a text at its largest id, which was the end.
-_POOL_AT_LARGEST_ID = ("clip_text_model", "clipseg_text_model", "groupvit_text_model", "xclip_text_model")
+_POOL_AT_LARGEST_ID = ("clip_text_model", "clipseg_text_model", "groupvit_text_model")
 
 
 def arrange(model: PreTrainedModel, copies: Array, old: Tokens, size: int, multiple: int) -> Array:

@@ -13,7 +13,7 @@ _ID_KEY = re.compile(r"(?!codebook_|codec_|t2u_).*_token_(id|ids|index|offset)")
 # A name such as `image_patch_id` could be any number's. It is a token's if its value is an added token.
 _MAYBE_ID_KEY, _SMALL_NUMBERS = re.compile(r".*_(id|ids|index)"), 256
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "force_words_ids")
-_ID_MAPS = ("lang_to_id", "task_to_id", "vocabulary_map")
+_ID_MAPS = ("lang_to_id", "task_to_id", "text_decoder_lang_to_code_id", "vocabulary_map")
 
 
 def renumber(model: PreTrainedModel, moved: dict[int, int], old: Tokens, layout: Layout) -> None:
@@ -84,6 +84,13 @@ def suppress_spellings(
             config.suppress_tokens = [*made, *config.suppress_tokens]  # Whisper reads the list's end.
 
 
+def rename_tokens(model: PreTrainedModel, new: Tokens) -> None:
+    """SeamlessM4T speaks from its own list of the tokens' names."""
+    for config in _with_generation(model):
+        if getattr(config, "id_to_text", None):
+            config.id_to_text = {str(index): name for index, name in enumerate(new.names) if name}
+
+
 def adopt_roles(model: PreTrainedModel, new: Tokens, old: Tokens) -> None:
     """Where the new tokenizer has another start, end or padding token than the old, tell the model."""
     for role in ("bos", "eos", "pad"):
@@ -111,7 +118,8 @@ def _move_padding(model: PreTrainedModel, follow: Any, layout: Layout) -> None:
         was = getattr(module, "padding_idx", None)
         if not isinstance(was, int) or follow(was) == was:
             continue
-        if isinstance(module, torch.nn.Embedding) and module.weight not in tables:
+        is_other_embedding = isinstance(module, torch.nn.Embedding) and module.weight not in tables
+        if is_other_embedding or "Position" in type(module).__name__:
             raise ValueError(
                 f"This model counts positions from its padding id, {was}, which the new tokenizer moves; "
                 "use a tokenizer that keeps it, such as one made by `pick-best extend` or `build`."
