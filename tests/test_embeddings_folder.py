@@ -139,3 +139,12 @@ def test_weights_that_transformers_saves_under_wrong_names_still_load(source, gr
     torch.testing.assert_close(
         tf.AutoModelForCausalLM.from_pretrained(tmp_path / "out").state_dict(), adapted.state_dict()
     )
+
+
+def test_settings_keep_the_names_that_other_runtimes_read(source, grown, tmp_path):
+    old = {"rope_theta": 123.0, "rope_scaling": None, "bad_words_ids": [[5]], "_name_or_path": "/home/me"}
+    edit(source / "config.json", lambda config: {k: v for k, v in config.items() if "rope" not in k} | old)
+    adapted = adapt_model(source, grown, output=tmp_path / "out")
+    saved = json.loads((tmp_path / "out" / "config.json").read_text())
+    assert {key: saved[key] for key in old if key in saved} == {"rope_theta": 123.0, "rope_scaling": None}
+    assert tf.AutoConfig.from_pretrained(tmp_path / "out").rope_parameters == adapted.config.rope_parameters

@@ -117,7 +117,8 @@ class ModelSource:
         self.check_output(folder)
         done = self.model.adaptation
         spare = checkpoint.read_spare(self.name, self._unused, done.rows_before)
-        checkpoint.save(self.result, spare, done.tokenizer, self._companions, Path(folder))
+        settings = {} if self._config is None else checkpoint.saved_settings(self.name)
+        checkpoint.save(self.result, spare, done.tokenizer, self._companions, settings, Path(folder))
         set_name(self.model, folder)
 
 

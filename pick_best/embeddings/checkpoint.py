@@ -1,15 +1,24 @@
 """Load a model as it was saved, and write it to a folder with its new tokenizer."""
 
 import copy
+import json
 import os
+import re
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 from safetensors import SafetensorError, safe_open
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
-from transformers.utils import GENERATION_CONFIG_NAME, SAFE_WEIGHTS_INDEX_NAME, SAFE_WEIGHTS_NAME, cached_file
+from transformers.utils import (
+    CONFIG_NAME,
+    GENERATION_CONFIG_NAME,
+    SAFE_WEIGHTS_INDEX_NAME,
+    SAFE_WEIGHTS_NAME,
+    cached_file,
+)
 
 from ..hub.contents import read_config
 from ..runtime.members.sources import is_composite
@@ -23,6 +32,8 @@ from .layout import QUANTIZED_FIX, nested
 
 # Where `kernels` is installed, transformers would fetch code for some layers from the Hub.
 _LOADING = {"dtype": "auto", "output_loading_info": True, "trust_remote_code": False, "use_kernels": False}
+# The source's settings that name ids, files or code, or that saving decides, are not true of the result.
+_NOT_RESTORED = re.compile(r"^_|token|vocab|_ids?$|sequence_bias|^tie_|dtype|implementation|transformers_")
 
 
 def load_config(name: str) -> PretrainedConfig:
@@ -41,9 +52,13 @@ def load_config(name: str) -> PretrainedConfig:
     return config
 
 
+def saved_settings(name: str) -> dict[str, Any]:
+    return PretrainedConfig.get_config_dict(name)[0]
+
+
 def saved_rows(name: str) -> int | None:
     """The size of the vocabulary in the config that is saved under `name`, if that gives one."""
-    saved, _ = PretrainedConfig.get_config_dict(name)
+    saved = saved_settings(name)
     return (saved.get("text_config") or saved).get("vocab_size")
 
 
@@ -86,9 +101,13 @@ def save(
     spare: dict[str, torch.Tensor],
     tokenizer: PreTrainedTokenizerFast,
     companions: dict[str, bytes],
+    settings: dict[str, Any],
     folder: Path,
 ) -> None:
-    """`model` is of transformers or of sentence-transformers. `companions` are further files to write."""
+    """`model` is of transformers or of sentence-transformers.
+
+    `companions` are further files to write, and `settings` is what the source's config.json held.
+    """
     if not is_composite(tokenizer):  # Beside a config.json, a stock class would rebuild its own pipeline.
         pieces = spm.model_of(tokenizer)
         tokenizer = build_tokenizer(spec_of(tokenizer), tokenizer)
@@ -96,6 +115,7 @@ def save(
     with staged(folder, replaces=(*MODEL_FILES, *SETTINGS_FILES)) as stage:
         if isinstance(model, PreTrainedModel):
             _save_model(model, spare, stage)
+            _restore_settings(stage, settings, type(model.config))
         else:
             model.save(str(stage), create_model_card=False)
         tokenizer.save_pretrained(stage)
@@ -122,6 +142,22 @@ def _save_model(model: PreTrainedModel, spare: dict[str, torch.Tensor], folder: 
         )
     if generation is not None:
         generation.to_json_file(folder / GENERATION_CONFIG_NAME)
+
+
+def _restore_settings(folder: Path, source: dict[str, Any], cls: type[PretrainedConfig]) -> None:
+    """transformers 5 renames some settings, and llama.cpp and transformers 4 read only the old names."""
+
+    def restored(saved: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
+        merged = {key: value for key, value in source.items() if not _NOT_RESTORED.search(key)} | saved
+        for key, inner in saved.items():
+            if key in cls.sub_configs and isinstance(inner, dict) and isinstance(source.get(key), dict):
+                merged[key] = restored(inner, source[key])
+        return merged
+
+    saved = read_config(folder / CONFIG_NAME)
+    merged = restored(saved, source)
+    if merged != saved and cls.from_dict(copy.deepcopy(merged)) == cls.from_dict(saved):
+        (folder / CONFIG_NAME).write_text(json.dumps(merged, indent=2, sort_keys=True) + "\n")
 
 
 def _optional_file(name: str, file: str) -> str | None:
