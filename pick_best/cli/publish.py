@@ -26,6 +26,9 @@ def push(
     comparison: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Put the figures of `compare --json` on the card.")
     ] = None,
+    evaluation: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Put the figures of `evaluate --json` on the card.")
+    ] = None,
     message: Annotated[str | None, typer.Option("--message", "-m", help="The commit message.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and list the files; write nothing.")
@@ -41,6 +44,7 @@ def push(
         folder,
         repo,
         comparison=comparison,
+        evaluation=evaluation,
         dry_run=dry_run,
         private=private or None,
         revision=revision,

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from transformers import PreTrainedTokenizerFast
 
+from ..evaluation.results import Evaluation
 from ..report.results import Comparison
 from ..report.tables import all_tables
 from ..runtime.members.sources import is_composite
@@ -24,6 +25,7 @@ def render_card(
     model: dict[str, Any] | None,
     metadata: dict[str, Any],
     comparison: Comparison | None,
+    evaluation: Evaluation | None,
 ) -> str:
     composite = is_composite(tokenizer)
     own_tags = ["tokenizer", "pick_best", "custom_code"] if composite else ["tokenizer"]
@@ -56,6 +58,7 @@ def render_card(
         },
         max_length=tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else None,
         tables=all_tables(comparison) if comparison else [],
+        evaluation=evaluation,
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..evaluation.results import Evaluation
 from ..report.results import Comparison
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from ..runtime.storage.folder import CONFIG_FILE
@@ -38,6 +39,7 @@ def push(
     repo_id: str,
     *,
     comparison: Comparison | str | os.PathLike[str] | None = None,
+    evaluation: Evaluation | str | os.PathLike[str] | None = None,
     tags: Sequence[str] | str | None = None,
     dry_run: bool = False,
     **options: Any,
@@ -49,6 +51,7 @@ def push(
     Args:
         source: A folder, a loaded tokenizer or a Hub id; composite or ordinary.
         comparison: A result of `compare`, or its JSON file, whose figures go on the card.
+        evaluation: The same for `evaluate`.
         dry_run: Check everything and write nothing.
         options: `private`, `revision`, `create_pr`, `token`, `commit_message` and `commit_description`,
             as in `huggingface_hub`.
@@ -56,6 +59,8 @@ def push(
     remote = Remote(repo_id, **options)
     if comparison is not None and not isinstance(comparison, Comparison):
         comparison = Comparison.load(comparison)
+    if evaluation is not None and not isinstance(evaluation, Evaluation):
+        evaluation = Evaluation.load(evaluation)
     is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
     if is_folder and not any(
         Path(source, name).is_file() for name in (CONFIG_FILE, MODEL_CONFIG, "tokenizer.json")
@@ -80,15 +85,15 @@ def push(
         model = read_config(folder / MODEL_CONFIG) if MODEL_CONFIG in files else state.model
         metadata, text = split_card((folder / README).read_bytes()) if README in files else ({}, "")
         own_tags = [*listed(metadata.get("tags")), *([tags] if isinstance(tags, str) else tags or ())]
-        card = render_card(tokenizer, remote, model, metadata | {"tags": own_tags}, comparison)
+        card = render_card(tokenizer, remote, model, metadata | {"tags": own_tags}, comparison, evaluation)
         # A README without text, such as `adapt` writes to carry a licence, only adds to the card's metadata.
         if README not in state.files and not text.strip():
             files[README] = card.encode()
             metadata, _ = split_card(card.encode())
-        elif comparison is not None:
+        elif comparison is not None or evaluation is not None:
             warnings.warn(
-                "There is a README already, so the comparison is not published; "
-                "`pick-best push --dry-run --show-card` prints a card to copy it from.",
+                "There is a README already, so the figures are not published; "
+                "`pick-best push --dry-run --show-card` prints a card to copy them from.",
                 stacklevel=2,
             )
         check_base_model(metadata)

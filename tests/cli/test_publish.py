@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from pick_best import PickBestTokenizer
 from pick_best.cli import app, main
+from pick_best.evaluation.results import Evaluation, Row
 from tests import tiny
 from tests.hub.fixtures import hub, unchecked  # noqa: F401
 
@@ -23,14 +24,17 @@ def run(command):
     return CliRunner().invoke(app, command.split(), catch_exceptions=False).stdout
 
 
-def test_push_with_a_comparison(server):
+def test_push_with_a_comparison_and_an_evaluation(server):
     Path("nl.txt").write_text("Hallo wereld\n")
     Path("tok/[red]notes").write_text("")
     run("compare tok --corpus nl.txt --json costs.json")
-    printed = run("push tok me/tok --private --revision v1 --comparison costs.json -m First")
+    Path("scores.json").write_text(Evaluation("cpu", [Row("nl", "tok", 1, 12, 5, 1.5)]).to_json())
+    figures = "--comparison costs.json --evaluation scores.json"
+    printed = run(f"push tok me/tok --private --revision v1 {figures} -m First")
     repo = server.repos["me/tok"]
     assert repo.private
     assert b"### nl: 1 document, 12 bytes" in repo.files("v1")["README.md"]
+    assert b"| nl | tok | 5 | 1.500 |" in repo.files("v1")["README.md"]
     assert "Left out: [red]notes" in printed
     assert printed.endswith(f"Pushed: {server.url}/me/tok/commit/{repo.refs['v1']}\n")
 

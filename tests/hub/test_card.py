@@ -3,6 +3,7 @@ from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 
 from pick_best import PickBestTokenizer, compare, push
+from pick_best.evaluation.results import Evaluation, Row
 from tests import tiny
 
 pytestmark = pytest.mark.usefixtures("unchecked")
@@ -39,6 +40,23 @@ def test_the_card_lists_members_ranges_settings_and_the_comparison():
     ):
         assert part in card
     assert "geheim" not in card
+
+
+def test_the_card_has_an_evaluation_from_its_file(tmp_path):
+    rows = [Row("<b>|hi", "old", 4, 900, 800, 1.25), Row("<b>|hi", "*new*", 4, 900, 200, 1.5)]
+    (file := tmp_path / "evaluation.json").write_text(Evaluation("cpu", rows).to_json())
+    texts, kinds = texts_of(push(tiny.byte_level(), "me/model", evaluation=file).card)
+    assert texts[-12:] == [
+        *("Corpus", "Model", "Tokens", "Bits per byte"),
+        *("<b>|hi", "old", "800", "1.250"),
+        *("<b>|hi", "*new*", "200 (-75.0%)", "1.500 (+20.0%)"),
+    ]
+    assert not kinds & {"html_inline", "em_open"}
+    with pytest.warns(UserWarning, match="the figures are not published"):
+        push(tiny.byte_level(), "me/model", evaluation=file)
+    file.write_text("{}")
+    with pytest.raises(ValueError, match="is not an evaluation"):
+        push(tiny.byte_level(), "me/other", evaluation=file)
 
 
 def test_markup_in_a_name_or_a_token_stays_text():

@@ -114,7 +114,7 @@ def test_only_the_tokenizer_and_the_model_leave_a_training_folder(hub, folder):
 def test_the_repos_readme_outranks_the_folders_and_the_card(hub, tok, folder):
     repo = hub.add_repo("me/tok", {"README.md": b"Theirs"})
     write(folder, {"README.md": "Mine"})
-    with pytest.warns(UserWarning, match="comparison is not published"):
+    with pytest.warns(UserWarning, match="figures are not published"):
         pushed = push(folder, "me/tok", comparison=compare(tok, iter(["Hallo"])))
     assert (repo.files()["README.md"], pushed.left_out) == (b"Theirs", ["README.md"])
 
