@@ -112,25 +112,6 @@ def _identity(path: Location) -> tuple[int, int] | None:
     return None
 
 
-def check_output(path: Path, force: bool) -> None:
-    """Call this before the work starts, so that a refusal costs the user no time."""
-    if blocker := next((parent for parent in path.parents if parent.is_file()), None):
-        raise NotADirectoryError(f"{blocker} is a file, so {path} cannot be made; choose another name.")
-    if not force and path.exists() and (path.is_file() or any(path.iterdir())):
-        raise FileExistsError(
-            f"{path} already exists; pass --force to write over it, or choose another name."
-        )
-
-
-def check_no_model(folder: Path) -> None:
-    """Beside old weights, a renumbered tokenizer would load without complaint and give them the wrong ids."""
-    if any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin")):
-        raise ValueError(
-            f"{folder} holds a model, whose rows would not match the new ids; write the tokenizer to "
-            "another folder, and fit the model to it with `pick-best adapt`."
-        )
-
-
 def visible(text: object) -> str:
     r"""Spell out the characters that would steer a terminal, such as escapes and direction overrides.
 
