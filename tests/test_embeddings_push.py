@@ -5,8 +5,7 @@ import json
 import torch
 import transformers as tf
 
-from pick_best import PickBestTokenizer, extend, prune, push
-from pick_best.embeddings.adapt import adapt_folder
+from pick_best import PickBestTokenizer, adapt_model, extend, prune, push
 from tests import tiny
 from tests.hub.fixtures import hub, in_clean_process, unchecked  # noqa: F401
 from tests.test_embeddings import EN, HI, NL, model_for, outputs
@@ -35,8 +34,7 @@ def test_an_adapted_folder_pushes_and_loads_back(unchecked, tmp_path):  # noqa: 
     }
     for name, tokenizer in tokenizers.items():
         tokenizer.save_pretrained(tmp_path / "tokenizer")
-        sources = str(tmp_path / "model"), str(tmp_path / "tokenizer")
-        adapt_folder(*sources, tmp_path / name, base=None, pad_to_multiple_of=None, unrelated=False)
+        adapt_model(tmp_path / "model", tmp_path / "tokenizer", output=tmp_path / name)
         push(tmp_path / name, f"me/{name}")
 
     lines = in_clean_process(LOAD, TEXT, *(f"me/{name}" for name in tokenizers)).splitlines()

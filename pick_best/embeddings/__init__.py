@@ -1,4 +1,4 @@
-"""Fit a pretrained model to a new tokenizer. This is the only code that imports torch."""
+"""Fit a pretrained model to a new tokenizer."""
 
 from importlib.util import find_spec
 

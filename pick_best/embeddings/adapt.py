@@ -1,4 +1,4 @@
-"""Give a pretrained model a row for each id of a new tokenizer."""
+"""The steps of adapting a model: load it, fit it to a new tokenizer, and save the two together."""
 
 import copy
 import os
@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from . import checkpoint
 from .companions import MODULES, read_companions
-from .fitting import BASE_FIX, Adaptation, fit, set_name
+from .fitting import BASE_FIX, fit, set_name
 from .layout import embedding_of
 from .origins import Tokens, descends
 from .sentence import give_tokenizer, is_sentence_model, transformer_of
@@ -120,40 +120,6 @@ class ModelSource:
         settings = {} if self._config is None else checkpoint.saved_settings(self.name)
         checkpoint.save(self.result, spare, done.tokenizer, self._companions, settings, Path(folder))
         set_name(self.model, folder)
-
-
-def adapt_model(
-    model: Model,
-    tokenizer: Source,
-    *,
-    base: Source | None = None,
-    pad_to_multiple_of: int | None = None,
-    unrelated: bool = False,
-    output: str | os.PathLike[str] | None = None,
-) -> PreTrainedModel:
-    """A copy of `model` with a row for each id of `tokenizer`, which is also saved to `output` if given.
-
-    A token that the model knows keeps its row, and a new one starts from the old pieces that spell it.
-    `base` is the tokenizer that the model was trained with, if that is not the one saved beside it.
-    A tokenizer that was not made from that one is refused, unless `unrelated` is set.
-
-    >>> tok = extend("gpt2", "hindi.jsonl", new_tokens=8000)
-    >>> model = adapt_model("gpt2", tok)
-    >>> model.config.vocab_size, model.adaptation.spelled
-    (58257, 8000)
-    """
-    source = ModelSource(model, base)
-    if output is not None:
-        source.check_output(output)
-    source.fit(tokenizer, pad_to_multiple_of=pad_to_multiple_of, unrelated=unrelated)
-    if output is not None:
-        source.save(output)
-    return source.result
-
-
-def adapt_folder(model: str, tokenizer: str, folder: Path, **options: Any) -> Adaptation:
-    """`adapt_model`, written to `folder` with the tokenizer."""
-    return adapt_model(model, tokenizer, output=folder, **options).adaptation
 
 
 def _transformer_of(model: object) -> PreTrainedModel:

@@ -76,7 +76,7 @@ class Layout:
                 raise ValueError(f"The model's {name} is quantized; {QUANTIZED_FIX}.")
             if state[name].is_meta:
                 raise ValueError(f"The model's {name} is offloaded; load the model without a device_map.")
-        if len(list(embedding_of(model).parameters())) > 1:
+        if any(isinstance(part, torch.nn.Embedding) for part in embedding_of(model).children()):
             raise ValueError(
                 f"The embedding of this {kind} keeps its last ids in a second table, which it finds by the "
                 "ids' values, so its vocabulary cannot change."

@@ -10,7 +10,8 @@ import torch
 from transformers import PreTrainedTokenizerFast
 
 from ..corpus.reader import Corpus
-from ..embeddings.adapt import Adaptation, Model, ModelSource
+from ..embeddings.adapt import Model, ModelSource
+from ..embeddings.fitting import Adaptation
 from ..evaluation.excerpts import read_corpora
 from ..evaluation.hardware import find_device, running_on
 from ..evaluation.measure import side_by_side

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from transformers import PreTrainedTokenizerFast
 
-from ..embeddings.adapt import Adaptation
+from ..embeddings.fitting import Adaptation
 from ..embeddings.origins import NONE, Tokens, trace
 from ..runtime.ragged import Array
 
