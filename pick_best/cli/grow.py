@@ -194,6 +194,7 @@ def gguf(
         str | None, typer.Option(help="llama.cpp's name for the split pattern.", show_default="found")
     ] = None,
     vocab_only: Annotated[bool, typer.Option("--vocab-only", help="Leave out the weights.")] = False,
+    allow_other_ids: Annotated[bool, typer.Option("--allow-other-ids", help="Write the file even if some ids differ.")] = False,
     force: Force = False,
 ) -> None:
     """Convert a model for llama.cpp, and check that it gives the same ids there."""
@@ -201,15 +202,16 @@ def gguf(
         from ..vocabulary.llama_cpp.convert import to_gguf
 
         with err.status("Converting"):
-            to_gguf(
+            difference = to_gguf(
                 model,
                 output,
                 converter=converter,
                 outtype=outtype,
                 pre_tokenizer=pre_tokenizer,
-                vocab_only=vocab_only,
+                vocab_only=vocab_only, allow_other_ids=allow_other_ids,
             )
-    _say(f"Wrote {output}. llama.cpp gives the same ids.")
+    _say(f"Some ids differ: {difference}." if difference else "llama.cpp gives the same ids.")
+    _say(f"Wrote {output}.")
 
 
 def _save(tokenizer: "GrownTokenizer", output: Path, *, grown: bool = True, from_corpus: bool = True) -> None:

@@ -149,8 +149,8 @@ def test_qwen_keeps_marks_in_words_and_other_ids_are_found(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     to_gguf(folder, file, vocab_only=True)
     assert llama_tokenize(file, tiny.TEXTS["hi"]) == tok.encode(tiny.TEXTS["hi"])
-    named("Qwen2").save_pretrained(tmp_path / "base")
-    result = CliRunner().invoke(app, ["verify", str(tmp_path / "base"), "--gguf", str(file)])
+    assert "in llama.cpp" in to_gguf(folder, file, pre_tokenizer="qwen2", vocab_only=True, allow_other_ids=True)
+    result = CliRunner().invoke(app, ["verify", str(folder), "--gguf", str(file)])
     assert result.exit_code == 1 and "FAILED  llama.cpp" in result.output
 
 

@@ -13,7 +13,6 @@ from .compare import differences, find_program, ordinary_spec
 from .patterns import pre_tokenizer_name
 
 _RUNNER = Path(__file__).with_name("run_converter.py")
-_OTHER_PATTERN = "make the tokenizer again with --llama-cpp, and adapt the model to that"
 
 
 def to_gguf(
@@ -24,11 +23,13 @@ def to_gguf(
     outtype: str = "auto",
     pre_tokenizer: str | None = None,
     vocab_only: bool = False,
-) -> None:
+    allow_other_ids: bool = False,
+) -> str | None:
     """Write the model in the folder `model` to the GGUF file `output`.
 
     `converter` is llama.cpp's convert_hf_to_gguf.py, if that is not on the PATH. Alone, it knows only
     published vocabularies. Here it is told llama.cpp's name for the split pattern, `pre_tokenizer`.
+    If the ids then differ, this raises; with `allow_other_ids` it returns the first difference.
     """
     folder, output = Path(model), Path(output)
     if not (folder / "config.json").is_file():
@@ -41,19 +42,22 @@ def to_gguf(
     if keeps_marks_our_way(spec):
         raise ValueError(
             f"The tokenizer in {folder} keeps combining marks in words by a pattern that llama.cpp does not "
-            f"have; {_OTHER_PATTERN}."
+            "have; make the tokenizer again with --llama-cpp, and adapt the model to that."
         )
 
     with staged(output.parent) as stage:
         file, name = stage / "model.gguf", pre_tokenizer or pre_tokenizer_name(spec) or ""
         options = ["--outfile", str(file), f"--outtype={outtype}", *(["--vocab-only"] if vocab_only else [])]
         _run([sys.executable, str(_RUNNER), str(script), name, str(folder.resolve()), *options])
-        if difference := next(filter(None, differences(spec, file, SAMPLES)), None):
+        difference = next(filter(None, differences(spec, file, SAMPLES)), None)
+        if difference and not allow_other_ids:
             raise ValueError(
-                f"llama.cpp would give other ids, so nothing was written: {difference}. Name the right "
-                f"pattern with --pre-tokenizer, or {_OTHER_PATTERN}."
+                f"llama.cpp would give other ids, so nothing was written: {difference}. If it treats the "
+                "original model so too, or you have no such text, pass --allow-other-ids. Otherwise name the "
+                "right pattern with --pre-tokenizer, or make the tokenizer again with --llama-cpp."
             )
         file.rename(stage / output.name)
+    return difference
 
 
 def _run(command: list[str]) -> None:
