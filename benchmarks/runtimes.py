@@ -34,7 +34,12 @@ TOOLS = {
     "prune": lambda base, texts: prune(base, texts, vocab_size=20_000),
 }
 ROWS = [
-    *((SMOLLM2, "extend", "nl"), (SMOLLM2, "extend", "hi"), (SMOLLM2, "merge", "nl"), (SMOLLM2, "prune", "nl")),
+    *(
+        (SMOLLM2, "extend", "nl"),
+        (SMOLLM2, "extend", "hi"),
+        (SMOLLM2, "merge", "nl"),
+        (SMOLLM2, "prune", "nl"),
+    ),
     *((data("tokenizers", "qwen2.5"), "extend", "hi"), (MISTRAL, "extend", "hi")),
     *(("google-t5/t5-small", "extend", "nl"), ("google-bert/bert-base-cased", "extend", "hi")),
     ("openai/whisper-tiny", "extend", "nl"),
@@ -42,14 +47,21 @@ ROWS = [
 
 
 def main(python: str, packages: str) -> None:
-    runtimes = {"tokenizers 1.0": [python, "-c", PYTHON], "JavaScript": ["node", "--input-type=module", "-e", JAVASCRIPT]}
+    runtimes = {
+        "tokenizers 1.0": [python, "-c", PYTHON],
+        "JavaScript": ["node", "--input-type=module", "-e", JAVASCRIPT],
+    }
     for base, tool, language in ROWS:
         texts = [*documents("eval", language), *documents("eval", "en"), "Steps:\n\n1. Go"]
         with tempfile.TemporaryDirectory() as folder:
             TOOLS[tool](base, documents("corpus", language)).save_pretrained(folder)
             ours = [row.ids for row in Tokenizer.from_file(f"{folder}/tokenizer.json").encode_batch(texts)]
             for name, command in runtimes.items():
-                rows = json.loads(subprocess.check_output([*command, folder], input=json.dumps(texts), text=True, cwd=packages))
+                rows = json.loads(
+                    subprocess.check_output(
+                        [*command, folder], input=json.dumps(texts), text=True, cwd=packages
+                    )
+                )
                 same = sum(a == b for a, b in zip(ours, rows, strict=True))
                 print(f"{base} {tool} {language}, {name}: {same} of {len(texts)} texts agree", flush=True)
 

@@ -194,7 +194,9 @@ def gguf(
         str | None, typer.Option(help="llama.cpp's name for the split pattern.", show_default="found")
     ] = None,
     vocab_only: Annotated[bool, typer.Option("--vocab-only", help="Leave out the weights.")] = False,
-    allow_other_ids: Annotated[bool, typer.Option("--allow-other-ids", help="Write the file even if some ids differ.")] = False,
+    allow_other_ids: Annotated[
+        bool, typer.Option("--allow-other-ids", help="Write the file even if some ids differ.")
+    ] = False,
     force: Force = False,
 ) -> None:
     """Convert a model for llama.cpp, and check that it gives the same ids there."""
@@ -208,7 +210,8 @@ def gguf(
                 converter=converter,
                 outtype=outtype,
                 pre_tokenizer=pre_tokenizer,
-                vocab_only=vocab_only, allow_other_ids=allow_other_ids,
+                vocab_only=vocab_only,
+                allow_other_ids=allow_other_ids,
             )
     _say(f"Some ids differ: {difference}." if difference else "llama.cpp gives the same ids.")
     _say(f"Wrote {output}.")

@@ -149,7 +149,9 @@ def test_qwen_keeps_marks_in_words_and_other_ids_are_found(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     to_gguf(folder, file, vocab_only=True)
     assert llama_tokenize(file, tiny.TEXTS["hi"]) == tok.encode(tiny.TEXTS["hi"])
-    assert "in llama.cpp" in to_gguf(folder, file, pre_tokenizer="qwen2", vocab_only=True, allow_other_ids=True)
+    assert "in llama.cpp" in to_gguf(
+        folder, file, pre_tokenizer="qwen2", vocab_only=True, allow_other_ids=True
+    )
     result = CliRunner().invoke(app, ["verify", str(folder), "--gguf", str(file)])
     assert result.exit_code == 1 and "FAILED  llama.cpp" in result.output
 
@@ -164,6 +166,11 @@ def test_bad_input_is_named(tmp_path):
         verify(PickBestTokenizer([tiny.byte_level()]), gguf=tmp_path / "text.gguf")
     with pytest.raises(ValueError, match="not a folder with a model"):
         to_gguf(tmp_path, tmp_path / "out.gguf")
+
+
+def test_the_output_cannot_be_a_file_of_the_model(tmp_path):
+    with pytest.raises(ValueError, match=r"end it with \.gguf"):
+        to_gguf(tmp_path, tmp_path / "model.safetensors")
 
 
 def test_a_missing_program_is_named(tmp_path, monkeypatch):

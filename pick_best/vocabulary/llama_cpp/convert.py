@@ -32,6 +32,8 @@ def to_gguf(
     If the ids then differ, this raises; with `allow_other_ids` it returns the first difference.
     """
     folder, output = Path(model), Path(output)
+    if output.suffix != ".gguf":  # Any other name could be one of the model's own files.
+        raise ValueError(f"{output} is not the name of a GGUF file; end it with .gguf.")
     if not (folder / "config.json").is_file():
         raise ValueError(f"{folder} is not a folder with a model; pass one that `pick-best adapt` wrote.")
     script = Path(converter or find_program("convert_hf_to_gguf.py")).resolve()
