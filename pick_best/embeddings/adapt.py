@@ -31,10 +31,10 @@ class ModelSource:
         self._given: Any = model
         self._base, self._config = base, None
         self._unused: set[str] = set()
+        self._companions: dict[str, bytes] = {}
         if isinstance(model, str | os.PathLike):
             self.name = os.fspath(model)
             self._config = checkpoint.load_config(self.name)
-            self._companions = read_companions(self.name, modules=True)
         else:
             self.name = _transformer_of(model).name_or_path
 
@@ -61,11 +61,6 @@ class ModelSource:
     def model(self) -> PreTrainedModel:
         """The transformer of `result`, which `fit` changes in place."""
         return _transformer_of(self.result)
-
-    @cached_property
-    def _companions(self) -> dict[str, bytes]:
-        """A loaded model's are read only if it is saved. Its modules, if it has any, are in memory."""
-        return read_companions(self.name, modules=False)
 
     def check(
         self, tokenizer: Source, *, pad_to_multiple_of: int | None = None, unrelated: bool = False
@@ -98,6 +93,8 @@ class ModelSource:
             )
         if folder.is_file():
             raise ValueError(f"{folder} is a file; name a folder to write to.")
+        # A loaded model's modules, if it has any, are in memory.
+        self._companions = self._companions or read_companions(self.name, modules=self._config is not None)
 
     def fit(
         self, tokenizer: Source, *, pad_to_multiple_of: int | None = None, unrelated: bool = False
@@ -108,14 +105,14 @@ class ModelSource:
         done = self.result.adaptation = self.model.adaptation
         if is_sentence_model(self.result):
             give_tokenizer(self.result, done.tokenizer)
-        elif self._config is not None and MODULES in self._companions:
-            done.tokenizer.model_max_length = self.base.model_max_length  # It may be the max_seq_length.
         return self.model
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the fitted model with its tokenizer. Tools such as PEFT then find it there by its name."""
         self.check_output(folder)
         done = self.model.adaptation
+        if MODULES in self._companions:  # sentence-transformers may keep its max_seq_length there.
+            done.tokenizer.model_max_length = self.base.model_max_length
         spare = checkpoint.read_spare(self.name, self._unused, done.rows_before)
         settings = {} if self._config is None else checkpoint.saved_settings(self.name)
         checkpoint.save(self.result, spare, done.tokenizer, self._companions, settings, Path(folder))
