@@ -2,33 +2,45 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 CHAT_COLUMNS = ("messages", "conversations", "conversation")
+TOOLS_COLUMN = "tools"
 _ROLES = {"human": "user", "gpt": "assistant"}
 
 
 class Chat(NamedTuple):
     messages: list[dict[str, Any]]
-    tools: Any
+    tools_cell: Any
 
     @property
     def text(self) -> str:
         """What was said, with a blank line between turns and without the roles."""
         return "\n\n".join(filter(None, (_text(message["content"]) for message in self.messages)))
 
+    @property
+    def tools(self) -> list[dict[str, Any]] | None:
+        """Only a chat template reads these, so a fault in them stops nothing else."""
+        tools = _parsed(self.tools_cell) or None
+        if tools and not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
+            raise TypeError(f"its tools are {tools!r:.40}, and not a JSON list of objects")
+        return tools
+
 
 def read_chat(turns: Any, tools: Any) -> Chat:
-    """Either argument may be JSON in a string, as a CSV cell must hold it."""
-    try:
-        turns, tools = (
-            json.loads(cell) if cell and isinstance(cell, str) else cell for cell in (turns, tools)
+    if not isinstance(turns := _parsed(turns), list | tuple):
+        raise ValueError(
+            "found no conversation. Write its turns as JSON, or name a column of texts with --column."
         )
-    except (ValueError, RecursionError):
-        turns = None
-    if not isinstance(turns, list | tuple):
-        raise ValueError("found no conversation. Name a column of texts or of conversations with --column.")
-    return Chat([_message(turn) for turn in turns], tools or None)
+    return Chat([_message(turn) for turn in turns], tools)
+
+
+def _parsed(cell: Any) -> Any:
+    """A list may be JSON in a string, as a CSV cell must hold it."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell) if isinstance(cell, str) else cell
+    return cell
 
 
 def _message(turn: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from .chat import TOOLS_COLUMN
 from .records import Columns, Damage, Part, Record, describe
 from .streams import Bookmark, Cursor, DamagedFile, Line, format_of, numbered_lines
 from .tsv import with_quoting
@@ -43,6 +44,7 @@ def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
         return
     text_name, id_name = columns.find(header.cells)
     text_at, id_at = header.cells.index(text_name), id_name and header.cells.index(id_name)
+    tools_at = header.cells.index(TOOLS_COLUMN) if TOOLS_COLUMN in header.cells else None
     width = max(index for index, name in enumerate(header.cells, 1) if name.strip())
     body: Iterator[tuple[int, Line]] = chain(top[header.line :], lines)
     if _may_be_unquoted(path, header, top[header.line - 1][1][1]):
@@ -71,7 +73,9 @@ def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
             if len(row) < width or any(row[len(header.cells) :]):
                 raise csv.Error(f"the header has {width} cells and this has {len(row)}")
             key = None if id_at is None else row[id_at] or None
-            record = columns.cell(text_name, row[text_at], key, first)
+            record = columns.cell(
+                text_name, row[text_at], key, first, None if tools_at is None else row[tools_at]
+            )
         except DamagedFile:
             raise
         except ValueError as error:

@@ -12,10 +12,8 @@ from .streams import format_of
 _PASSED_OVER = (".", "_SUCCESS", "__MACOSX", "__pycache__", "node_modules")
 _METADATA = ("dataset_dict.json", "dataset_info.json", "dataset_infos.json")
 _ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|requirements|package|tsconfig)\b", re.IGNORECASE)
-_TRAIN, _HELD_OUT = (
-    re.compile(rf"(?<![a-z])({names})(?![a-z])", re.IGNORECASE)
-    for names in ("train|training", "test|testing|dev|val|valid|validation|eval")
-)
+_SPLIT = re.compile(r"(?<![a-z])(train|training|test|testing|dev|val|valid|validation|eval)(?![a-z])")
+_HUB_SHARD = re.compile(r"\w+-\d{5}-of-\d{5}")
 
 
 def corpus_files(folder: str) -> list[str]:
@@ -32,11 +30,7 @@ def corpus_files(folder: str) -> list[str]:
             "Unpack any archive; to read files of other names as plain text, name them or give a glob."
         )
     if others:
-        warnings.warn(
-            f"Left out {len(others)} of the files in {folder}, such as {others[0]}, which are of another "
-            "kind than its corpus. Name them to read them too.",
-            stacklevel=2,
-        )
+        _note_left_out(others, folder, "which are of another kind than its corpus")
     return data
 
 
@@ -80,8 +74,15 @@ def _walk_training_data(folder: str) -> Iterator[str]:
     elif any(_has(folder, name) for name in _METADATA):
         yield from _train_files(folder)
     else:
-        for path in _entries(folder):
-            yield from _walk_training_data(path) if os.path.isdir(path) else [path]
+        entries = _entries(folder)
+        # A dataset on the Hub has no file of metadata today, and its shards are named after their splits.
+        splits = {
+            path: _split_of(name) for path in entries if _HUB_SHARD.match(name := os.path.basename(path))
+        }
+        has_train = "train" in splits.values()
+        for path in entries:
+            if not (has_train and splits.get(path) == "held out"):
+                yield from _walk_training_data(path) if os.path.isdir(path) else [path]
 
 
 def _saved_shards(folder: str) -> list[str]:
@@ -100,11 +101,33 @@ def _train_files(folder: str) -> list[str]:
     """The files are named after their splits. A dataset that names none is all one."""
     names = {path: os.path.relpath(path, folder) for path in walk(folder) if not is_metadata(path)}
     data = [path for path in names if is_data(path) and not _ABOUT_THE_FOLDER.match(names[path])]
-    if train := [path for path in data if _TRAIN.search(names[path])]:
-        return train
-    if held_out := [path for path in data if _HELD_OUT.search(names[path])]:
+    train, held_out, unnamed = (
+        [path for path in data if _split_of(names[path]) == split] for split in ("train", "held out", None)
+    )
+    if held_out and not train:
         raise _no_train_split(folder, held_out[0])
-    return data
+    if train and unnamed:
+        _note_left_out(unnamed, folder, "which are not of its train split")
+    return train or unnamed
+
+
+def _split_of(name: str) -> str | None:
+    """The last word for a split decides, since the dataset's own name comes first.
+
+    >>> _split_of("train-times-test.arrow"), _split_of("train/0.parquet"), _split_of("pretrain.csv")
+    ('held out', 'train', None)
+    """
+    if words := _SPLIT.findall(name.lower()):
+        return "train" if words[-1].startswith("train") else "held out"
+    return None
+
+
+def _note_left_out(paths: list[str], folder: str, reason: str) -> None:
+    warnings.warn(
+        f"Left out {len(paths)} of the files in {folder}, such as {paths[0]}, {reason}. "
+        "Name them to read them too.",
+        stacklevel=3,
+    )
 
 
 def _no_train_split(folder: str, example: str) -> ValueError:

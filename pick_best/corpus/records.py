@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .chat import CHAT_COLUMNS, Chat, read_chat
+from .chat import CHAT_COLUMNS, TOOLS_COLUMN, Chat, read_chat
 
 
 class Part(NamedTuple):
@@ -62,17 +62,17 @@ class Columns(NamedTuple):
 
     def wanted(self, names: list[str]) -> list[str]:
         """The columns that `document` reads. The others may be images or sound, and slow to decode."""
-        used = (*self.find(names), "tools")
+        used = (*self.find(names), TOOLS_COLUMN)
         return [name for name in names if name in used]
 
     def document(self, row: Any, number: int) -> Document:
         """The document in a row, which is a mapping or the text itself. A ValueError says what is wrong."""
         if isinstance(row, (dict, Mapping)):
             text_name, id_name = _find(self, tuple(row))
-            return self.cell(text_name, row[text_name], row.get(id_name), number, row.get("tools"))
-        return self.cell("", row, None, number)
+            return self.cell(text_name, row[text_name], row.get(id_name), number, row.get(TOOLS_COLUMN))
+        return self.cell("", row, None, number, None)
 
-    def cell(self, column: Any, value: Any, key: Any, number: int, tools: Any = None) -> Document:
+    def cell(self, column: Any, value: Any, key: Any, number: int, tools: Any) -> Document:
         if isinstance(value, bytes):
             value = value.decode()
         if isinstance(value, str):

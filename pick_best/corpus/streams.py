@@ -145,7 +145,11 @@ def _check_is_text(start: bytes) -> None:
         if start.startswith(signature):
             raise DamagedFile(cause)
     # A text may hold a stray zero byte. UTF-16 has one with each space and line end.
-    if 2 * start.count(b"\0") > start.count(b" ") + start.count(b"\n"):
+    zeros = start.count(b"\0")
+    is_frequent = 2 * zeros > start.count(b" ") + start.count(b"\n")
+    # In Punjabi or Thai, half of a UTF-16 letter can be the byte of a space or a line end.
+    is_scattered = zeros - 2 * start.count(b"\0\0") > 1 + len(start) // 500
+    if is_frequent or is_scattered:
         raise DamagedFile(
             "it holds zero bytes, as UTF-16 and binary files do. Save it as UTF-8; "
             "or if it is an archive, such as a .tar, unpack it first."

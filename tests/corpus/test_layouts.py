@@ -64,6 +64,35 @@ def test_a_tsv_that_could_be_either_says_how_it_was_read(tmp_path):
         tokenize_corpus(tiny.byte_level(), tmp_path / "a.tsv", tmp_path / "out", workers=1)
 
 
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ('id\ttext\n1\t"We will win.\n\n2\tWe will."\n', ['"We will win.', 'We will."']),
+        ('id\ttext\n1\t"We will win.\n2\tWe will."\t\n', ['"We will win.', 'We will."']),
+        ('id\ttext\n1\t"We will win.\n2\tWe will."\n3\t""\n', ['"We will win.', 'We will."', '""']),
+        ('id\ttext\n1\t"a\n2\tb\tc"\n', ["a\n2\tb\tc"]),
+        ('text\nHe spoke.\n"a\n\nb"\n', ["He spoke.", "a\n\nb"]),
+        ('text\n""\n"a\nb"\n', ["a\nb"]),
+    ],
+)
+def test_lines_that_could_be_rows_are_never_merged_silently(content, rows, tmp_path):
+    with pytest.warns(UserWarning, match="a quote opens on one line"):
+        assert texts(write(tmp_path, {"a.tsv": content})) == rows
+
+
+@pytest.mark.filterwarnings("ignore:In .* a quote opens")
+def test_a_cell_that_lies_across_the_end_of_the_evidence_is_no_stray_quote(tmp_path, monkeypatch):
+    monkeypatch.setattr("pick_best.corpus.tsv._EVIDENCE_BYTES", 100)
+    documents = ["A line.\n" * 4 + "The end."] * 9
+    pd.DataFrame({"text": documents}).to_csv(tmp_path / "a.tsv", sep="\t", index=False)
+    assert texts(tmp_path / "a.tsv") == documents
+
+
+def test_an_empty_quoted_cell_is_no_text(tmp_path):
+    assert texts(write(tmp_path, {"a.tsv": 'id\ttext\n1\t""\n2\tb\n'})) == ["b"]
+
+
+@pytest.mark.filterwarnings("ignore:In .* a quote opens")
 @pytest.mark.parametrize("quoting", [0, 1, 2])
 @pytest.mark.parametrize(
     ("rows", "with_index"),
@@ -140,6 +169,41 @@ def test_tokenize_applies_the_chat_template(tmp_path):
     tok.chat_template = None
     with pytest.raises(ValueError, match="has no chat template"):
         tokenize_corpus(tok, corpus, tmp_path / "other", **options)
+
+
+def test_tools_in_a_csv_cell_reach_the_template_and_bad_ones_stop_nothing_else(tmp_path):
+    tok, tools = tiny.byte_level(), [{"name": "clock"}]
+    tok.chat_template = "{{ tools | tojson }}{% for m in messages %}{{ m.content }}{% endfor %}"
+    cells = {"messages": [json.dumps(CHAT)] * 4, "tools": [json.dumps(tools), None, "clock", '["clock"]']}
+    pd.DataFrame(cells).to_csv(corpus := tmp_path / "a.csv")
+    assert texts(corpus) == ["Hallo?\n\nHello\nworld!"] * 4
+    assert tokenize_corpus(tok, corpus, out := tmp_path / "out", skip_damaged=True, workers=1)["skipped"] == 2
+    assert "its tools are 'clock'" in (out / "skipped.jsonl").read_text()
+    assert pq.read_table(out / "data")["input_ids"].to_pylist() == [
+        tok.apply_chat_template(CHAT, tools=given, return_dict=False) for given in (tools, None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "description"),
+    [
+        ("train-times-train", "train-times-test", "dataset_info.json"),
+        ("training_set/train", "training_set/dev", "dataset_infos.json"),
+        ("data/train-00000-of-00001", "data/test-00000-of-00001", ".gitattributes"),
+        ("nl/train_sft-00000-of-00001-1f2e", "nl/test_sft-00000-of-00001-3d4c", ".gitattributes"),
+    ],
+)
+def test_a_held_out_split_is_read_only_by_name(train, test, description, tmp_path):
+    write(tmp_path, {description: "{}", f"{train}.jsonl": '"seen"', f"{test}.jsonl": '"held out"'})
+    assert texts(tmp_path) == ["seen"]
+    assert texts(f"{tmp_path}/{test}*") == ["held out"]
+
+
+def test_files_that_are_of_no_train_split_are_not_dropped_silently(tmp_path):
+    write(tmp_path, {"a/dataset_info.json": "{}", "a/news.jsonl": '"a"', "a/books_train.jsonl": '"b"'})
+    with pytest.warns(UserWarning, match=r"news\.jsonl, which are not of its train split"):
+        assert texts(tmp_path / "a") == ["b"]
+    assert texts(write(tmp_path, {"b/test-00000-of-00001.jsonl": '"c"'}).parent) == ["c"]
 
 
 def test_a_saved_dataset_gives_its_train_split_once(tmp_path):

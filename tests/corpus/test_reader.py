@@ -86,6 +86,7 @@ def test_another_separator_under_a_title(read, separator):
         (b"text,id\n" + b"a" * 200_000 + b",1\n", ["a" * 200_000]),
         (b"", []),
         (b"text\na stray\0 byte\n", ["a stray\0 byte"]),
+        (b"text\n" + b"a " * 99 + bytes(9), ["a " * 99 + "\0" * 9]),
         (b"News,,\nExport, May, 2024\nid,text,lang\n1,a,nl\n", ["a"]),
         (b"Source,web\n\nid,text\n1,a\n", ["a"]),
     ],
@@ -97,6 +98,7 @@ def test_another_separator_under_a_title(read, separator):
         "long cell",
         "empty",
         "zero byte",
+        "a run of zero bytes",
         "titles",
         "a block above",
     ],
@@ -133,7 +135,7 @@ def test_nulls_and_columns(read, suffix):
         ("a.arrow", b"not arrow", "a.arrow: the file cannot be read"),
         *[
             ("a.txt", text.encode(encoding), "a.txt: it holds zero bytes, as UTF-16")
-            for text in ("भारत एक देश है\n", "Привет, мир")
+            for text in ("भारत एक देश है\n", "Привет, мир", "ਪੰਜਾਬ ਇੱਕ ਸੂਬਾ ਹੈ\n", "ประชาชนภาคเหนือชอบภาษา\n" * 9)
             for encoding in ("utf-16-le", "utf-16-be")
         ],
         ("a.data", b'{"text": "a"}\n', "holds JSON"),
