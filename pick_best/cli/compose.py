@@ -21,7 +21,12 @@ def build(
     ] = None,
     granularity: Annotated[
         str | None,
-        typer.Option(help="word, span or text. By default word, and text if the fidelity is not strict."),
+        typer.Option(
+            help="word keeps the primary's tokens, and lets another member respell a word only where that "
+            "member has been clearly shorter on the words before. span and text keep the shortest encoding "
+            "of each span, or of the whole text.",
+            show_default="word; text if the fidelity is not strict",
+        ),
     ] = None,
     fidelity: Annotated[
         str, typer.Option(help="strict, normalized or any. The last two pick by whole text.")
@@ -31,7 +36,7 @@ def build(
     ] = False,
     force: Force = False,
 ) -> None:
-    """Compose tokenizers into one that keeps the shortest faithful encoding."""
+    """Compose tokenizers into one that needs fewer tokens, and keeps the primary's ids."""
     names = [name for member in members or [] for name in _names(member)]
     with claim_output(output, force, inputs=[*(members or []), *names]):
         from .. import PickBestTokenizer
@@ -60,7 +65,7 @@ def _names(argument: str) -> list[str]:
         raise FileNotFoundError(f"{argument} does not exist; check the path.")
     try:
         content = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{argument} is not JSON ({error}); {form}.") from error
     names = content.get("models") if isinstance(content, dict) else content
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):

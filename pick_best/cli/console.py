@@ -1,9 +1,8 @@
 """What every command shares: the terminals, the output options, and safe printing of users' text."""
 
-import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,10 +11,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..claims import claimed
-from ..corpus.sources import Location, files_of
-from ..runtime.storage.files import CONFIG_FILE, TOKENIZER_FILES, found
-from ..runtime.storage.folder import MODEL_FILES
+from ..claims import MODEL as MODEL
+from ..claims import TOKENIZER, claimed, spare_inputs
+from ..corpus.sources import Location
+from ..runtime.storage.files import found
 from ..runtime.storage.locks import is_working_folder
 
 # Markup, emoji codes and highlighting are off: "[red]" or ":smile:" in a user's text is text.
@@ -25,24 +24,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 Output = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
 Force = Annotated[bool, typer.Option("--force", help="Write into an output that already exists.")]
 
-
-TOKENIZER = (
-    CONFIG_FILE,
-    *TOKENIZER_FILES,
-    *("pick_best_*.py", "tokenization_as_saved.py", "normalizer.json", "entity_vocab.json"),
-)
-MODEL = (
-    *TOKENIZER,
-    *MODEL_FILES,
-    "config.json",
-    "*_config.json",
-    "evaluation.json",
-    "modules.json",
-    "chat_template.json",
-    "config_sentence_transformers.json",
-    "README.md",
-)
-_ANY_WEIGHTS = ("*.safetensors", "*model*.bin", "*.gguf", "*.onnx", "*.h5", "*.msgpack", "*.pt", "*.pth")
+_WEIGHTS = ("*.safetensors", "*model*.bin", "*model*.pt", "*.gguf", "*.onnx", "*.h5", "*.msgpack", "*.pth")
 
 
 @contextmanager
@@ -60,9 +42,9 @@ def claim_output(
     names that it may write or remove.
     """
     with claimed(folder):
-        _spare_inputs({folder, *found(folder, writes)}, inputs, corpora)
+        spare_inputs(folder, writes, inputs=inputs, corpora=corpora)
         # Beside other weights, a tokenizer would load without complaint and give them the wrong ids.
-        if writes == TOKENIZER and found(folder, _ANY_WEIGHTS):
+        if writes == TOKENIZER and _holds_weights(folder):
             raise ValueError(
                 f"{folder} holds a model, whose rows would not match the new ids; write the tokenizer to "
                 "another folder, and fit the model to it with `pick-best adapt`."
@@ -82,34 +64,19 @@ def claim_file(
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a device or a pipe; name a file to write.")
     with claimed(path, is_file=True):
-        _spare_inputs({path}, inputs, corpora)
+        spare_inputs(path, inputs=inputs, corpora=corpora)
         if not force and path.exists():
             raise _exists(path)
         yield
 
 
+def _holds_weights(folder: Path) -> bool:
+    """With no config beside it, `train.pt` may as well be Portuguese text."""
+    return bool(found(folder, _WEIGHTS) or (found(folder, ["config.json"]) and found(folder, ["*.pt"])))
+
+
 def _exists(path: Path) -> FileExistsError:
     return FileExistsError(f"{path} already exists; pass --force to write over it, or choose another name.")
-
-
-def _spare_inputs(outputs: set[Path], inputs: Iterable[Location | None], corpora: Iterable[Location]) -> None:
-    """Files are told apart as the system does it, so a link or another spelling hides nothing."""
-    named = [Path(name) for name in inputs if name]
-    parts = [file for folder in named if os.path.isdir(folder) for file in found(folder, MODEL)]
-    at_risk = set(map(_identity, outputs)) - {None}
-    for path in (*named, *parts, *(file for corpus in corpora for file in map(Path, files_of(corpus)))):
-        if _identity(path) in at_risk:
-            raise ValueError(
-                f"{path} is an input, which the output would replace even with --force; "
-                "choose another output."
-            )
-
-
-def _identity(path: Location) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_dev, status.st_ino
-    return None
 
 
 def visible(text: object) -> str:

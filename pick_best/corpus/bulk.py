@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..claims import claimed
+from ..claims import claimed, spare_inputs
 from ..composite import as_composite
 from ..runtime.members.sources import Source
 from ..runtime.storage.locks import is_working_folder
@@ -93,6 +93,7 @@ class TokenizeJob:
             raise ValueError(f"The shard size is {chosen.shard_size} bytes; pass a positive one.")
         self.output = Path(output).absolute()
         self.work = self.output / ".unfinished"
+        spare_inputs(output, inputs=[tokenizer])
         self._names = short_names(_sources(corpus, self.output))
         inputs = self._inputs()
         composite = as_composite(tokenizer)

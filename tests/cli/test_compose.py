@@ -40,6 +40,18 @@ def test_build_prints_what_it_saved(command):
     assert "Granularity: word. Fidelity: strict." in printed
 
 
+def test_the_help_describes_each_granularity(command):
+    printed = " ".join(command("build", "--help")[1].replace("│", " ").split())
+    for part in ("word keeps the primary's tokens", "span and text keep the shortest", "default: (word;"):
+        assert part in printed
+
+
+def test_a_models_file_that_is_nested_too_deeply_is_one_line(command):
+    Path("models.json").write_text("[" * 100_000)
+    code, printed = command("build", "models.json", "-o", "out")
+    assert (code, len(printed.splitlines()), "is not JSON" in printed) == (1, 1, True)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_build_takes_a_json_file(command, encoding):
     Path("models.json").write_text(

@@ -42,6 +42,18 @@ def test_the_card_lists_members_ranges_settings_and_the_comparison():
     assert "geheim" not in card
 
 
+@pytest.mark.parametrize(
+    ("granularity", "rule"),
+    [(None, "It keeps the first member's tokens"), ("span", "For each span it keeps the shortest")],
+)
+def test_the_card_states_the_rule(granularity, rule):
+    tok = PickBestTokenizer([tiny.byte_level(), tiny.byte_level("nl")], granularity=granularity)
+    card = push(tok, "me/tok").card
+    assert rule in card
+    assert ("shortest" in card) == (granularity == "span")
+    assert f"| Granularity | {granularity or 'word'} |" in card
+
+
 def test_the_card_has_an_evaluation_from_its_file(tmp_path):
     rows = [Row("<b>|hi", "old", 4, 900, 800, 1.25), Row("<b>|hi", "*new*", 4, 900, 200, 1.5)]
     (file := tmp_path / "evaluation.json").write_text(Evaluation("cpu", rows).to_json())

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
+from pick_best.claims import MODEL, spare_inputs
 from pick_best.cli.console import claim_file, claim_output
 from tests import tiny
 
@@ -60,7 +61,7 @@ def test_an_existing_output_needs_force_and_keeps_other_files(line, command, ref
     assert not list(Path().rglob(".pick_best-*"))
 
 
-@pytest.mark.parametrize("line", COMMANDS)
+@pytest.mark.parametrize("line", [*COMMANDS, "tokenize english hindi.txt"])
 def test_the_output_is_never_an_input_folder(line, refusal):
     os.symlink(line.split()[1], "link")
     for output in (line.split()[1], "link"):
@@ -97,8 +98,19 @@ def test_an_input_file_is_never_replaced(line, refusal):
     assert "is an input" in refusal(f"{line} --force")
 
 
+def test_in_python_paths_are_spared_and_what_is_in_memory_is_left_unread():
+    Path("grown/vocab.txt").write_text("apple\n")
+    for reads in ({"inputs": [None, Path("grown")]}, {"corpora": [None, ["hindi.txt", "grown/v*.txt"]]}):
+        with pytest.raises(ValueError, match="is an input"):
+            spare_inputs("grown", MODEL, **reads)
+    texts = iter(["grown/vocab.txt"])
+    spare_inputs("grown", MODEL, inputs=[tiny.byte_level(), "me/model"], corpora=[texts])
+    assert list(texts) == ["grown/vocab.txt"]
+
+
 def test_an_output_may_lie_beside_its_corpus_or_below_its_base(command):
-    assert command("extend english hindi.txt --new-tokens 5 -o . --force")[0] == 0
+    Path("hindi.txt").rename("train.pt")
+    assert command("extend english train.pt --new-tokens 5 -o . --force")[0] == 0
     assert len(AutoTokenizer.from_pretrained(".")) == len(tiny.byte_level()) + 5
     for _ in range(2):
         assert command("build english hindi -o english/composite --force")[0] == 0
@@ -107,6 +119,11 @@ def test_an_output_may_lie_beside_its_corpus_or_below_its_base(command):
 @pytest.mark.parametrize("line", TOKENIZER_COMMANDS)
 def test_no_tokenizer_is_put_beside_weights(line, refusal):
     assert "holds a model" in refusal(f"{line} -o model --force")
+
+
+def test_weights_of_another_name_count_beside_a_config(refusal):
+    Path("model/model.safetensors").rename("model/last.pt")
+    assert "holds a model" in refusal("build english hindi -o model --force")
 
 
 @pytest.mark.parametrize("line", [*COMMANDS, "tokenize english hindi.txt"])

@@ -36,7 +36,9 @@ def edit(path, **entries):
 
 
 def edit_bundle(change):
-    BUNDLE.write_bytes(gzip.compress(change(gzip.decompress(BUNDLE.read_bytes()))))
+    data = gzip.decompress(BUNDLE.read_bytes())
+    assert change(data) != data
+    BUNDLE.write_bytes(gzip.compress(change(data)))
 
 
 @pytest.fixture
