@@ -118,21 +118,29 @@ def _of_class(
     settings: dict[str, Any],
 ) -> GrownTokenizer | None:
     """Load `spec` as the class will load the saved folder. None if it then runs otherwise than the base does."""
-    files = side_files(base)
+    files, settings = side_files(base), {**class_settings_of(base), **settings}
+    # In transformers 4, these two ignore tokenizer.json if the setting has any value. Unset, it means True.
+    if (
+        kind.__name__.startswith(("LlamaTokenizer", "T5Tokenizer"))
+        and settings.pop("add_prefix_space", None) is False
+    ):
+        return None
     with tempfile.TemporaryDirectory() as scratch:
         for name, data in {
             **files,
             TOKENIZER_FILE: orjson.dumps(with_pipeline(spec, pipelines.file)),
         }.items():
             Path(scratch, name).write_bytes(data)
-        tokenizer = kind.from_pretrained(scratch, **{**class_settings_of(base), **settings})
+        tokenizer = kind.from_pretrained(scratch, **settings)
     built, wanted = spec_of(tokenizer), with_pipeline(spec, pipelines.loaded)
     if _essentials(built) != _essentials(wanted):
         return None
     tokenizer.__class__ = _grown_class(kind)
     tokenizer.pipelines, tokenizer.side_files, tokenizer.name_or_path = pipelines, files, ""
-    for key in [key for key in tokenizer.init_kwargs if key.endswith("_file")]:
-        del tokenizer.init_kwargs[key]
+    about_scratch = ("_file", "name_or_path", "is_local", "local_files_only")
+    tokenizer.init_kwargs = {
+        key: value for key, value in tokenizer.init_kwargs.items() if not key.endswith(about_scratch)
+    }
     return tokenizer
 
 

@@ -85,10 +85,17 @@ def test_nllb_and_llama_are_the_same_in_transformers_4(tmp_path):
         {"src_lang": "fra_Latn", "tgt_lang": "deu_Latn"},
         "dict(tok('de hond', text_target='de vos'))",
     )
-    for name, settings in (("Nllb", {}), ("Llama", {"add_bos_token": False, "add_eos_token": True})):
+    for name, settings in (("Nllb", {}), ("Llama", {"add_eos_token": True, "add_prefix_space": True})):
         folder = saved(TOOLS["extend"](named(name, **settings)), tmp_path / name)
         expected = AutoTokenizer.from_pretrained(folder, **options)("de hond", text_target="de vos")
         assert in_transformers_4(folder, call, **options) == dict(expected)
+
+
+def test_llama_without_a_first_space_is_the_same_in_transformers_4(tmp_path):
+    base = named("Llama", add_prefix_space=False)
+    assert in_transformers_4(saved(TOOLS["extend"](base), tmp_path), "tok.tokenize('the')") == base.tokenize(
+        "the"
+    )
 
 
 def test_code_llama_still_fills_in_the_middle():
