@@ -13,11 +13,13 @@ from .interface.backend import build_backend, fill_backend
 from .interface.templates import PostProcessor
 from .members.config import MemberConfig, shell
 from .members.spec import Spec
+from .picking.batch import TextBatch
 from .picking.by_member import MemberPicker
 from .picking.by_span import SpanPicker
 from .picking.by_text import TextPicker
 from .picking.by_word import WordPicker
 from .picking.picker import Picker
+from .picking.probes import Probes, probe_texts
 from .picking.settings import RuleSettings
 from .threads import built_once, exclusive
 from .vocabulary.decoder import Decoder
@@ -38,6 +40,7 @@ class Composition:
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.follow_backend()
+        self.check_probes()
         return Composition, (self.members, self.rule, self.added, self.processor.spec)
 
     @built_once
@@ -76,9 +79,25 @@ class Composition:
         if (state := _state(backend)) != self._processor.state:
             self._processor = PostProcessor(state)
         if backend.normalizer is not None:
+            self.check_probes()
             first, backend.normalizer = json.loads(backend.normalizer.__getstate__()), None
             self.members = tuple(member.with_normalizer(first) for member in self.members)
             self._forget("space", "vocabulary", "decoder", "tokenizers")
+
+    def expect_probes(self, probes: Probes) -> None:
+        """Have the first use check these. Every use needs the primary, which is made ready now."""
+        picker = self.picker(None, False)
+        picker.members[0].start_fastokens()
+        picker.probes = probes
+
+    def check_probes(self) -> None:
+        """Call this before any change, after which they would no longer apply."""
+        if picker := self._pickers.get((None, False)):
+            picker.check_probes()
+
+    def new_probes(self) -> Probes:
+        texts = probe_texts(self.space)
+        return Probes(texts, self.picker(None, False).encode(TextBatch(texts)).lists())
 
     def _forget(self, *parts: str) -> None:
         self._pickers = {}
@@ -89,6 +108,7 @@ class Composition:
         self.follow_backend()
         key = (member, split_special)
         if key not in self._pickers:
+            self.check_probes()
             with exclusive(self):
                 self._pickers[key] = self._pickers.get(key) or self._new_picker(member, split_special)
         return self._pickers[key]
@@ -133,6 +153,7 @@ class Composition:
             changed += entry != old
             added[token.content] = entry
         if changed:
+            self.check_probes()
             self.follow_backend()
             self.added = sorted(added.values(), key=lambda token: token["id"])
             self._forget("vocabulary", "decoder")

@@ -75,14 +75,11 @@ class NfcNormalizer:
         self._letters, self._token = set("".join(tokens)), "|".join(map(re.escape, tokens))
 
     def __call__(self, texts: list[str]) -> Normalized:
-        is_few = sum(map(len, texts)) <= _FEW_CHARACTERS
-        rows = [
-            row for row, is_safe in enumerate(map(is_nfc if is_few else str.isascii, texts)) if not is_safe
-        ]
-        doubtful = _doubtful_clusters([texts[row] for row in rows]) if rows else {}
+        is_safe = is_nfc if sum(map(len, texts)) <= _FEW_CHARACTERS else str.isascii
+        doubtful = {} if all(map(is_safe, texts)) else _doubtful_clusters(texts)
         result = Normalized(list(texts) if doubtful else texts, {}, [])
-        for index, clusters in doubtful.items():
-            self._apply(result, rows[index], clusters)
+        for row, clusters in doubtful.items():
+            self._apply(result, row, clusters)
         return result
 
     def _apply(self, result: Normalized, row: int, clusters: list[list[int]]) -> None:

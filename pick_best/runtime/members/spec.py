@@ -3,7 +3,12 @@
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Literal
+
+import numpy as np
+
+from ..ragged import Ragged, bounds_of, code_points
 
 Spec = dict[str, Any]
 """A parsed `tokenizer.json`."""
@@ -21,6 +26,7 @@ _PRINTABLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = [byte for byte in range(256) if byte not in _PRINTABLE]
 _ALPHABET = "".join(chr(byte if byte in _PRINTABLE else 0x100 + _HIDDEN.index(byte)) for byte in range(256))
 _BYTE_OF = {ord(char): byte for byte, char in enumerate(_ALPHABET)}
+_BYTE_OF_CODE = np.array([_BYTE_OF.get(code, -1) for code in range(max(_BYTE_OF) + 2)], np.int16)
 
 
 def to_byte_level(data: bytes) -> str:
@@ -28,7 +34,7 @@ def to_byte_level(data: bytes) -> str:
     >>> to_byte_level(b" the")
     'Ġthe'
     """
-    return data.decode("latin-1").translate(_ALPHABET)
+    return codecs.charmap_decode(data, "strict", _ALPHABET)[0]  # type: ignore[arg-type]
 
 
 def from_byte_level(piece: str) -> bytes:
@@ -37,6 +43,19 @@ def from_byte_level(piece: str) -> bytes:
         return codecs.charmap_encode(piece, "strict", _BYTE_OF)[0]
     except UnicodeEncodeError:
         return piece.encode()
+
+
+def _all_from_byte_level(names: list[str | None]) -> list[bytes | None]:
+    """Converting a whole vocabulary in one step is five times as fast."""
+    pieces = [name or "" for name in names]
+    codes = Ragged(
+        _BYTE_OF_CODE.take(code_points("".join(pieces)), mode="clip"), bounds_of(list(map(len, pieces)))
+    )
+    data = codes.values.astype(np.uint8).tobytes()
+    table: list[bytes | None] = [data[start:end] for start, end in pairwise(codes.bounds.tolist())]
+    for index in codes.rows_at((codes.values < 0).nonzero()[0]) + (codes.lengths == 0).nonzero()[0].tolist():
+        table[index] = None if names[index] is None else pieces[index].encode()
+    return table
 
 
 def steps(component: Spec | None) -> Iterator[Spec]:
@@ -101,8 +120,10 @@ def token_bytes(spec: Spec) -> list[bytes | None]:
             return bytes.fromhex(byte[1])
         return piece.replace(marker, " ").encode()
 
-    reader = from_byte_level if kind == "byte-level BPE" and not suffix else read
-    table = [None if name is None else reader(name) for name in names]
+    if kind == "byte-level BPE" and not suffix:
+        table = _all_from_byte_level(names)
+    else:
+        table = [None if name is None else read(name) for name in names]
     for token in spec["added_tokens"]:
         if token["special"]:
             table[token["id"]] = None

@@ -14,9 +14,13 @@ class TokenTable:
         self.bytes, self.added = pieces, added
 
     @built_once
+    def pieces(self) -> list[bytes]:
+        """The bytes of each id, which are none for one that stands for no text."""
+        return [piece or b"" for piece in self.bytes]
+
+    @built_once
     def spelled(self) -> Ragged:
-        """The bytes of each id."""
-        return Ragged.of_bytes([piece or b"" for piece in self.bytes])
+        return Ragged.of_bytes(self.pieces)
 
     def bytes_of(self, tokens: Ragged) -> Ragged:
         """The bytes that each row of tokens stands for."""

@@ -14,7 +14,7 @@ from ..threads import may_use_threads
 MAX_CHARACTERS = 50_000_000
 # Texts are picked in blocks of about this many characters. That bounds memory, and keeps arrays in the cache.
 _BLOCK = 500_000
-# From this size, two threads take half each.
+# From this size, there is an even number of blocks, for two threads.
 _HALVED = 30_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -86,11 +86,13 @@ def readable(texts: list[str]) -> Iterator[int]:
 
 
 def blocks(batch: TextBatch, size: int) -> list[TextBatch]:
-    step = min(_BLOCK, size // 2 + 1) if size > _HALVED and may_use_threads() else _BLOCK
-    if size <= step:
+    count = size // _BLOCK + 1
+    if size > _HALVED and may_use_threads():
+        count += count % 2
+    if count == 1:
         return [batch]
     units, parts = batch.units, []
-    block = bounds_of(list(map(len, batch.texts)))[units[:-1]] // step
+    block = bounds_of(list(map(len, batch.texts)))[units[:-1]] * count // (size + 1)
     edges = [0, *(np.diff(block).nonzero()[0] + 1).tolist(), len(block)]
     for low, high in pairwise(edges):
         words = None if batch.words is None else units[low : high + 1] - units[low]

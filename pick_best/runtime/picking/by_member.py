@@ -9,7 +9,6 @@ from ..vocabulary.ids import NO_ID
 from .batch import TextBatch
 from .by_segment import Candidates
 from .by_text import TextPicker
-from .sentence import Sentence, short_encoding
 from .settings import RuleSettings
 
 
@@ -24,12 +23,6 @@ class MemberPicker(TextPicker):
             pieces = token_bytes({**space.configs[number].spec, "added_tokens": []})
             for own in (self.maps[1][: len(pieces)] == NO_ID).nonzero()[0].tolist():
                 self.maps[1][own] = space.by_bytes.get(pieces[own], NO_ID)
-
-    def sentence(self, text: str) -> Sentence | None:
-        if self.members[1:] or not (encoded := short_encoding(self.members[0], text)):
-            return None
-        own, is_exact = encoded
-        return Sentence(text, list(map(self.maps[0].data.__getitem__, own)), own, is_exact)
 
     def _ids(self, batch: TextBatch) -> Ragged:
         if self.members[1:]:

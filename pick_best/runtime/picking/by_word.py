@@ -13,7 +13,6 @@ from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch
 from .picker import Picker
 from .picks import Picks, Scores
-from .sentence import Sentence, short_encoding
 from .settings import WordSettings
 from .short_text import ShortTextRule
 from .word_table import Respellings, WordTable
@@ -30,7 +29,7 @@ class WordPicker(Picker):
         super().__init__(vocabulary, list(range(len(vocabulary.maps))), split_special)
         self.settings, self._special = settings, IdSet(vocabulary.special_ids)
         self.cutter = WordCutter(self.members[0], settings.letters, split_special)
-        self._table = WordTable(len(self.members))
+        self._table, self.has_short_form = WordTable(len(self.members)), self.cutter.keeps_text
 
     def pick(self, batch: TextBatch) -> "WordPicks":
         with exclusive(self):
@@ -39,11 +38,8 @@ class WordPicker(Picker):
             table = self._table
         return WordPicks(self, table, batch)
 
-    def sentence(self, text: str) -> Sentence | None:
-        if not self.cutter.keeps_text or not (encoded := short_encoding(self.members[0], text)):
-            return None
-        own, is_exact = encoded
-        return None if self.cutter.unknown in own else Sentence(text, self._short.pick(own), own, is_exact)
+    def _pick_short(self, own: list[int]) -> list[int] | None:
+        return None if self.cutter.unknown in own else self._short.pick(own)
 
     def respell(self, words: NewWords, keys: Ragged) -> Respellings:
         """Have every other member encode some words."""

@@ -13,8 +13,10 @@ from ..threads import side_by_side
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch, blocks, readable
 from .picks import Picks
+from .probes import Probes
 from .sentence import Sentence
 
+_MAX_SHORT = 1000
 _Result = TypeVar("_Result")
 
 
@@ -31,6 +33,9 @@ class Picker(ABC):
         self.members = list(map(self._member, numbers))
         self.maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in numbers]
         """For each member at work, the composite's id for each of its own."""
+        self.has_short_form = len(numbers) == 1
+        self.probes: Probes | None = None
+        """Saved results that it has yet to reproduce. That waits for the first call, which decides the engines."""
 
     @abstractmethod
     def pick(self, batch: TextBatch) -> Picks:
@@ -38,7 +43,21 @@ class Picker(ABC):
 
     def sentence(self, text: str) -> Sentence | None:
         """The result for one short text, if there is a quicker way to it than by arrays."""
-        return None
+        if len(text) > _MAX_SHORT or not self.has_short_form:
+            return None
+        if (primary := self.members[0]).should_start(len(text)):
+            primary.start_fastokens()
+        self.check_probes()
+        try:
+            own, is_exact = primary.encode_one(text)
+        except (TypeError, UnicodeEncodeError):  # The way for batches says what is wrong with the text.
+            return None
+        ids = self._pick_short(own)
+        return None if ids is None else Sentence(text, ids, own, is_exact)
+
+    def _pick_short(self, own: list[int]) -> list[int] | None:
+        """The composite's ids, given the primary's own."""
+        return list(map(self.maps[0].data.__getitem__, own))
 
     def encode(self, batch: TextBatch) -> Ragged:
         """The ids of each unit: a text, or a list of words."""
@@ -54,6 +73,12 @@ class Picker(ABC):
     def expect(self, characters: int) -> None:
         """Start the fast engines, if this much more work makes them worth it."""
         side_by_side(Member.start_fastokens, [m for m in self.members if m.should_start(characters)])
+        self.check_probes()
+
+    def check_probes(self) -> None:
+        if probes := self.probes:
+            probes.check(self._ids(TextBatch(probes.texts)).lists())
+            self.probes = None
 
     def _ids(self, batch: TextBatch) -> Ragged:
         return self.pick(batch).ids

@@ -10,8 +10,6 @@ from ..members.member import Member
 from ..members.patterns import word_ends
 from ..members.token_table import TokenTable
 
-MAX_SHORT = 1000
-
 
 class Sentence(NamedTuple):
     text: str
@@ -34,15 +32,3 @@ class Sentence(NamedTuple):
     def _passed(self, table: TokenTable) -> Iterator[int]:
         """How many characters have begun before each token, and after the last."""
         return accumulate(map(table.characters.data.__getitem__, self.ids), initial=0)
-
-
-def short_encoding(primary: Member, text: str) -> tuple[list[int], bool] | None:
-    """`Member.encode_one`, or None for a text that is long or that the engines refuse."""
-    if len(text) > MAX_SHORT:
-        return None
-    if primary.should_start(len(text)):
-        primary.start_fastokens()
-    try:
-        return primary.encode_one(text)
-    except (TypeError, UnicodeEncodeError):  # The way for batches says what is wrong with the text.
-        return None

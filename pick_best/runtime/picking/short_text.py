@@ -9,14 +9,18 @@ import numpy as np
 
 from ..members.config import dumps
 from ..members.member import Member
+from ..members.nfc import is_nfc
+from ..members.spec import to_byte_level
 from ..ragged import Array, IdSet
 from .settings import WordSettings
 from .words import KEPT, SPLIT, WordCutter, continues
 
 MAX_REMEMBERED = 100_000
 
-# A word's ids, what each member saves on it, and the respellings that are shorter, the best first.
-_Word = tuple[list[int], tuple[int, ...], list[tuple[int, int, list[int]]]]
+_Ids = tuple[int, ...]
+# A chunk's ids, what each member saves on it if it is a word, and the respellings that are shorter, best first.
+_Chunk = tuple[_Ids, _Ids, tuple[tuple[int, int, _Ids], ...]]
+_Splitter = Callable[[str], list[str] | None]
 
 
 class ShortTextRule:
@@ -28,16 +32,21 @@ class ShortTextRule:
         settings: WordSettings,
         special: IdSet,
     ) -> None:
-        self._cutter, self._members, self._special = cutter, members, special.ids
-        self._maps, self._window = [ids.data for ids in maps], settings.window
+        self._cutter, self._members, self._window = cutter, members, settings.window
+        self._maps, self._flags = [ids.data for ids in maps], cutter.flags.tobytes()
         self._needed = settings.lead_needed(np.arange(settings.window + 1)).tolist()
-        self._flags = cutter.flags.tobytes()
-        every = np.arange(2 * SPLIT)
-        self._continues = continues(every[:, None], every).tolist()
-        splitters: dict[str, Callable[[str], list[str] | None]] = {}
-        self._splitters = [splitters.setdefault(_pipeline_key(m), _splitter(m)) for m in members[1:]]
-        self._models = [member.engine.model for member in members[1:]]
-        self._words: dict[tuple[int, ...], _Word] = {}
+        self._continues = continues(np.arange(2 * SPLIT)[:, None], np.arange(2 * SPLIT)).tolist()
+        splitters: dict[str, _Splitter] = {}
+        self._others = [
+            (
+                splitters.setdefault(_pipeline_key(member), _splitter(member)),
+                member.engine.model.tokenize,
+                {*special.places(ids).tolist(), *member.unknown.nonzero()[0].tolist()},
+            )
+            for member, ids in zip(members[1:], maps[1:], strict=True)
+        ]
+        """For each other member: how it splits a word, how it encodes a part, and its ids that disqualify it."""
+        self._known: dict[_Ids, _Chunk] = {}
 
     def pick(self, own: list[int]) -> list[int]:
         """The composite's ids, given the primary's own, among which is no unknown token."""
@@ -45,13 +54,13 @@ class ShortTextRule:
         if max(flags, default=0) >= SPLIT:
             flags = self._cutter.flags_of(np.array(own)).tobytes()
         picked: list[int] = []
-        history: list[tuple[int, ...]] = []
-        tokens, start, joins, known = tuple(own), 0, self._continues, self._words
+        history: list[_Ids] = []
+        tokens, start, joins, known = tuple(own), 0, self._continues, self._known
         for end, (before, after) in enumerate(zip(flags, flags[1:] + b"\0", strict=False), 1):
             if joins[before][after]:
                 continue
             chunk = tokens[start:end]
-            ids, savings, shorter = known.get(chunk) or self._respell(chunk, flags[start:end])
+            ids, savings, shorter = known.get(chunk) or self._remember(chunk, flags[start:end])
             if savings:
                 history.append(savings)
                 for _, member, respelled in shorter:
@@ -65,33 +74,26 @@ class ShortTextRule:
             start = end
         return picked
 
-    def _respell(self, chunk: tuple[int, ...], flags: bytes) -> _Word:
+    def _remember(self, chunk: _Ids, flags: bytes) -> _Chunk:
         savings, shorter = [], []
-        if not any(flag & KEPT for flag in flags) and (chunk[1:] or not self._cutter.is_space[chunk[0]]):
-            data = b"".join([self._members[0].bytes[token] or b"" for token in chunk])
-            text, savings = data.decode(errors="replace"), [0]
-            for number, (split, model) in enumerate(zip(self._splitters, self._models, strict=True), 1):
-                member, parts = self._members[number], split(text)
+        if not any(map(KEPT.__and__, flags)) and (chunk[1:] or not self._cutter.is_space[chunk[0]]):
+            data = b"".join(map(self._members[0].pieces.__getitem__, chunk))
+            word, savings = data.decode(errors="replace"), [0]
+            for number, (split, tokenize, barred) in enumerate(self._others, 1):
+                member, parts = self._members[number], split(word)
                 if parts is None:
-                    own = member.engine.encode(text).ids
+                    own = member.engine.encode(word).ids
                 else:
-                    own = [token.id for part in parts for token in model.tokenize(part)]
-                pieces, ids = (
-                    list(map(member.bytes.__getitem__, own)),
-                    list(map(self._maps[number].__getitem__, own)),
-                )
-                qualifies = None not in pieces and b"".join(pieces) == data and self._special.isdisjoint(ids)  # type: ignore[arg-type]
-                savings.append(len(chunk) - len(own) if qualifies else 0)
-                if savings[-1] > 0:
-                    shorter.append((len(own), number, ids))
-        if len(self._words) > MAX_REMEMBERED:
-            self._words.clear()
-        word = self._words[chunk] = (
-            list(map(self._maps[0].__getitem__, chunk)),
-            tuple(savings),
-            sorted(shorter),
-        )
-        return word
+                    own = [token.id for part in parts for token in tokenize(part)]
+                qualifies = barred.isdisjoint(own) and b"".join(map(member.pieces.__getitem__, own)) == data
+                savings.append(saved := len(chunk) - len(own) if qualifies else 0)
+                if saved > 0:
+                    shorter.append((len(own), number, tuple(map(self._maps[number].__getitem__, own))))
+        if len(self._known) > MAX_REMEMBERED:
+            self._known.clear()
+        ids = tuple(map(self._maps[0].__getitem__, chunk))
+        self._known[chunk] = result = ids, tuple(savings), tuple(sorted(shorter))
+        return result
 
 
 def _pipeline_key(member: Member) -> str:
@@ -100,21 +102,23 @@ def _pipeline_key(member: Member) -> str:
     )
 
 
-def _splitter(member: Member) -> Callable[[str], list[str] | None]:
-    """What the member's model is given for a word; None if an added token may be in it.
+def _splitter(member: Member) -> _Splitter:
+    """The parts that the member's model gets for a word; None if an added token may be in it.
 
     Calling the model itself costs a third of an `encode`, and members with one pipeline share this step.
     """
-    contents = {
-        form for token in member.added for form in (token["content"], member.normalize(token["content"]))
-    }
+    normalize, pre_tokenizer, pattern = member.normalize, member.engine.pre_tokenizer, member.pattern
+    contents = {form for token in member.added for form in (token["content"], normalize(token["content"]))}
     find_added = re.compile("|".join(map(re.escape, contents)) or "(?!)").search
-    normalize, pre_tokenizer = member.normalize, member.engine.pre_tokenizer
 
     @lru_cache(1)
     def split(word: str) -> list[str] | None:
-        text = normalize(word)
-        if find_added(word) or (text != word and find_added(text)):
+        if find_added(word):
+            return None
+        # No known pattern splits a word of Latin, Greek or Cyrillic letters.
+        if pattern and word.removeprefix(" ").isalpha() and max(word) < "\u0530" and is_nfc(word):
+            return [to_byte_level(word.encode())]
+        if find_added(text := normalize(word)):
             return None
         return [part for part, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
 

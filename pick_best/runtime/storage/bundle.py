@@ -11,13 +11,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import tokenizers
-
 from ..composition import MAX_MEMBERS, Composition
 from ..members.config import NAMED_TOKENS, SETTINGS, TOKEN_LISTS, MemberConfig, dumps
+from ..picking.probes import Probes
 from ..picking.settings import RuleSettings, WordSettings
 from .files import BUNDLE_FILE, CONFIG_FILE, SOURCE_FILE
-from .probes import changed_probe, probe_ids
 from .source import source_code
 
 FORMAT = 2
@@ -71,7 +69,9 @@ def read_bundle(path: str | None, folder: str) -> Composition:
         )
         json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
         composition = Composition(members, _rule(header), header["added_tokens"], header["post_processor"])
-        probes = dict(header.get("probes", {}))
+        if "probes" in header:
+            composition.expect_probes(Probes(**header["probes"]))
+        return composition
     except BundleError:
         raise
     except (
@@ -87,13 +87,6 @@ def read_bundle(path: str | None, folder: str) -> Composition:
             f"{BUNDLE_FILE} in {folder!r} is truncated or damaged; "
             "download or copy it again, or build it again."
         ) from error
-    if probes and (changed := changed_probe(composition, probes)) is not None:
-        raise BundleError(
-            f"{folder!r} now encodes {changed!a:.60} to other ids than when it was saved, so a model would get "
-            f"wrong ids. This is tokenizers {tokenizers.__version__}; install the version that saved it, "
-            f"{header.get('saved_with')!a:.30}."
-        )
-    return composition
 
 
 def _rule(header: dict[str, Any]) -> RuleSettings:
@@ -140,7 +133,7 @@ def _pack(data: bytes) -> bytes:
 
 def write_folder(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
     (folder / SOURCE_FILE).write_bytes(source_code())
-    data = bundle_bytes(composition, probes=probe_ids(composition), saved_with=tokenizers.__version__)
+    data = bundle_bytes(composition, probes=composition.new_probes()._asdict())
     (folder / BUNDLE_FILE).write_bytes(_pack(data))
     config = {
         **settings,

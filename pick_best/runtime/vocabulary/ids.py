@@ -1,7 +1,8 @@
 """The composite's ids: which one each member's token gets, what it is called, and what it spells."""
 
 from collections.abc import Callable
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, filterfalse, pairwise, repeat
+from typing import Any
 
 import numpy as np
 from tokenizers import AddedToken
@@ -50,7 +51,7 @@ class IdSpace:
 
     def _ids_by_bytes(self, primary: MemberConfig) -> dict[bytes | None, int]:
         order = range(len(self.bytes) - 1, -1, -1)
-        known = {self.bytes[index]: index for index in order}
+        known = dict(zip(reversed(self.bytes), order, strict=True))
         if primary.spec["model"].get("byte_fallback"):  # `A` is the ordinary piece, not `<0x41>`.
             known.update(
                 {self.bytes[i]: i for i in order if not BYTE_PIECE.fullmatch(primary.names[i] or "")}
@@ -64,20 +65,16 @@ class IdSpace:
             self._brought.append(range(len(config.bytes)))
             self.bytes += config.bytes
             return
-        unknown, known, ids, brought = unknown_id(config.spec), self.by_bytes, [], []
-        for index, piece in enumerate(config.bytes):
-            if piece in known:
-                ids.append(known[piece])
-            elif piece is None and index != unknown:  # A control token is never emitted, so it needs no row.
-                ids.append(NO_ID)
-            else:
-                ids.append(len(self.bytes))
-                if piece is not None:
-                    known[piece] = len(self.bytes)
-                self.bytes.append(piece)
-                brought.append(index)
-        self.maps.append(np.array(ids, np.uint32))
-        self._brought.append(brought)
+        # A control token is never emitted, so it gets no id. The unknown token gets one that no other shares.
+        keys: list[Any] = list(config.bytes)
+        if (unknown := unknown_id(config.spec)) is not None:
+            keys[unknown] = len(self.maps)
+        new = [key for key in dict.fromkeys(filterfalse(self.by_bytes.__contains__, keys)) if key is not None]
+        self.by_bytes.update(zip(new, count(len(self.bytes))))
+        self.maps.append(np.fromiter(map(self.by_bytes.get, keys, repeat(NO_ID)), np.uint32, len(keys)))
+        ids, firsts = np.unique(self.maps[-1], return_index=True)
+        self._brought.append(firsts[(ids >= len(self.bytes)) & (ids != NO_ID)].tolist())
+        self.bytes += map(config.bytes.__getitem__, self._brought[-1])
 
     @built_once
     def pieces(self) -> list[str | None]:
@@ -184,6 +181,11 @@ class Vocabulary:
         scratch.add_tokens([AddedToken(token["content"], normalized=True) for token in tokens])
         shown = [(token, scratch.id_to_token(index)) for index, token in enumerate(tokens)]
         return {self.composite_id(token["id"]): name for token, name in shown if name != token["content"]}
+
+    @built_once
+    def id_objects(self) -> Array:
+        """Each id as a Python int. Lists of these are made sooner, and take a fifth of the memory."""
+        return np.arange(self.size).astype(object)
 
     @built_once
     def name_array(self) -> Array:
