@@ -85,10 +85,13 @@ class Composition:
             self._forget("space", "vocabulary", "decoder", "tokenizers")
 
     def expect_probes(self, probes: Probes) -> None:
-        """Have the first use check these. Every use needs the primary, which is made ready now."""
+        """Have the first use check these. The engines that do not depend on its size are started now."""
         picker = self.picker(None, False)
-        picker.members[0].start_fastokens()
         picker.probes = probes
+        for member in picker.members:
+            if member.exact is None:
+                member.encode_one("")
+        picker.members[0].start_fastokens()
 
     def check_probes(self) -> None:
         """Call this before any change, after which they would no longer apply."""

@@ -149,11 +149,8 @@ class Rows(Sequence[Encoding]):
             sequences = [make(ids[stretch].astype(np.int64).tobytes()) for stretch in kept]
         elif name == "offset_mapping":
             sequences = self._offsets(kept)
-        elif name == "input_ids":
-            ids, objects = self._tokens.values, self._picker.vocabulary.id_objects
-            sequences = [objects.take(ids[stretch]).tolist() for stretch in kept]
         else:
-            values = self._from_picks(Picks.word_ids).values
+            values = (self._tokens if name == "input_ids" else self._from_picks(Picks.word_ids)).values
             sequences = [values[stretch].tolist() for stretch in kept]
         rows = self._lay(sequences, name, make)
         if padding := self._options.padding:

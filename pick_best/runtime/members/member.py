@@ -72,10 +72,11 @@ class Member(TokenTable):
         how = self.exact and self.exact.preparation
         return known_pattern(how.pre_tokenizer) if how and (how.prefix, how.space) == ("never", " ") else None
 
-    def should_start(self, characters: int) -> bool:
-        """Count work that is coming, and say whether there has been enough to pay for starting fastokens."""
+    def expect(self, characters: int) -> None:
+        """Count work that is coming, and start fastokens once there has been enough to pay for that."""
         self._work += characters + _CALL
-        return self._work > WORK_BEFORE_FASTOKENS and "_started" not in vars(self)
+        if self._work > WORK_BEFORE_FASTOKENS:
+            self.start_fastokens()
 
     def start_fastokens(self) -> None:
         self._fast = self._started

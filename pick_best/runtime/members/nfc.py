@@ -113,7 +113,7 @@ def _doubtful_clusters(texts: list[str]) -> dict[int, list[list[int]]]:
     # Within the texts that have any, a cluster runs from one character that is no mark to the next.
     if not len(starts):
         return {}
-    origins, clusters = bounds_of([len(text) + 1 for text in texts]) + 1, {}
+    origins, clusters = bounds_of(list(map(len, texts))) + np.arange(1, len(texts) + 2), {}
     by_text = Ragged(starts, starts.searchsorted(origins))
     for row in by_text.lengths.nonzero()[0].tolist():
         is_edge = ~combining().take(codes[origins[row] : origins[row + 1]], mode="clip")

@@ -13,7 +13,7 @@ from ..threads import may_use_threads
 
 MAX_CHARACTERS = 50_000_000
 # Texts are picked in blocks of about this many characters. That bounds memory, and keeps arrays in the cache.
-_BLOCK = 500_000
+_BLOCK = 600_000
 # From this size, there is an even number of blocks, for two threads.
 _HALVED = 30_000
 _SURROGATE = re.compile("[\ud800-\udfff]")

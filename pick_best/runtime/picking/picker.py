@@ -45,11 +45,10 @@ class Picker(ABC):
         """The result for one short text, if there is a quicker way to it than by arrays."""
         if len(text) > _MAX_SHORT or not self.has_short_form:
             return None
-        if (primary := self.members[0]).should_start(len(text)):
-            primary.start_fastokens()
+        self.members[0].expect(len(text))
         self.check_probes()
         try:
-            own, is_exact = primary.encode_one(text)
+            own, is_exact = self.members[0].encode_one(text)
         except (TypeError, UnicodeEncodeError):  # The way for batches says what is wrong with the text.
             return None
         ids = self._pick_short(own)
@@ -67,13 +66,11 @@ class Picker(ABC):
 
     def in_blocks(self, batch: TextBatch, work: Callable[[TextBatch], _Result]) -> list[_Result]:
         with readable(batch.texts) as size:
-            self.expect(size)
-            return side_by_side(work, blocks(batch, size))
-
-    def expect(self, characters: int) -> None:
-        """Start the fast engines, if this much more work makes them worth it."""
-        side_by_side(Member.start_fastokens, [m for m in self.members if m.should_start(characters)])
+            for member in self.members[:1] if self.reads_words else self.members:
+                member.expect(size)
+            results = side_by_side(work, blocks(batch, size))
         self.check_probes()
+        return results
 
     def check_probes(self) -> None:
         if probes := self.probes:

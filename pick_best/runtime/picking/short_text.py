@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from operator import itemgetter
 
 import numpy as np
@@ -20,7 +19,7 @@ MAX_REMEMBERED = 100_000
 _Ids = tuple[int, ...]
 # A chunk's ids, what each member saves on it if it is a word, and the respellings that are shorter, best first.
 _Chunk = tuple[_Ids, _Ids, tuple[tuple[int, int, _Ids], ...]]
-_Splitter = Callable[[str], list[str] | None]
+_Splitter = Callable[[str], tuple[list[str], bool]]
 
 
 class ShortTextRule:
@@ -79,14 +78,16 @@ class ShortTextRule:
         if not any(map(KEPT.__and__, flags)) and (chunk[1:] or not self._cutter.is_space[chunk[0]]):
             data = b"".join(map(self._members[0].pieces.__getitem__, chunk))
             word, savings = data.decode(errors="replace"), [0]
+            last_split = None
             for number, (split, tokenize, barred) in enumerate(self._others, 1):
-                member, parts = self._members[number], split(word)
-                if parts is None:
-                    own = member.engine.encode(word).ids
-                else:
-                    own = [token.id for part in parts for token in tokenize(part)]
-                qualifies = barred.isdisjoint(own) and b"".join(map(member.pieces.__getitem__, own)) == data
-                savings.append(saved := len(chunk) - len(own) if qualifies else 0)
+                if split is not last_split:
+                    last_split, (parts, is_exact) = split, split(word)
+                member = self._members[number]
+                own = [token.id for part in parts for token in tokenize(part)] or member.engine.encode(
+                    word
+                ).ids
+                qualifies = is_exact or b"".join(map(member.pieces.__getitem__, own)) == data
+                savings.append(saved := len(chunk) - len(own) if qualifies and barred.isdisjoint(own) else 0)
                 if saved > 0:
                     shorter.append((len(own), number, tuple(map(self._maps[number].__getitem__, own))))
         if len(self._known) > MAX_REMEMBERED:
@@ -103,23 +104,24 @@ def _pipeline_key(member: Member) -> str:
 
 
 def _splitter(member: Member) -> _Splitter:
-    """The parts that the member's model gets for a word; None if an added token may be in it.
+    """The parts that the member's model gets for a word, and whether they are known to spell it exactly.
 
-    Calling the model itself costs a third of an `encode`, and members with one pipeline share this step.
+    There are none if an added token may be in the word. Calling the model itself costs a third of an
+    `encode`, and members with one pipeline share this step.
     """
     normalize, pre_tokenizer, pattern = member.normalize, member.engine.pre_tokenizer, member.pattern
     contents = {form for token in member.added for form in (token["content"], normalize(token["content"]))}
     find_added = re.compile("|".join(map(re.escape, contents)) or "(?!)").search
 
-    @lru_cache(1)
-    def split(word: str) -> list[str] | None:
+    def split(word: str) -> tuple[list[str], bool]:
         if find_added(word):
-            return None
+            return [], False
         # No known pattern splits a word of Latin, Greek or Cyrillic letters.
         if pattern and word.removeprefix(" ").isalpha() and max(word) < "\u0530" and is_nfc(word):
-            return [to_byte_level(word.encode())]
+            return [to_byte_level(word.encode())], True
         if find_added(text := normalize(word)):
-            return None
-        return [part for part, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
+            return [], False
+        parts = [part for part, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
+        return parts, bool(pattern) and text == word
 
     return split

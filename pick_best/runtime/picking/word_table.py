@@ -58,7 +58,8 @@ class WordTable:
             entries[missing] = self._add(new, lengths[missing[firsts]], respell(missing[firsts]))[which]
 
         found = self.entries
-        stored = found.ids.take(found.starts[:, 0].take(entries).repeat(lengths) + within, mode="clip")
+        within += found.starts.take(entries * found.starts.shape[1]).repeat(lengths)
+        stored = found.ids.take(within, mode="clip")
         is_wrong = self._key_lengths.take(entries) != lengths
         is_wrong[keys.rows_at((stored != keys.values).nonzero()[0])] = True
         if len(

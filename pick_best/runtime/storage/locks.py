@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -77,31 +76,6 @@ def _remove(folder: Path, handle: int) -> None:
         if os.name == "nt":
             (folder / "lock").unlink()
         folder.rmdir()
-
-
-@contextmanager
-def _made(folder: Path) -> Iterator[None]:
-    """Make `folder`, and at the end remove whatever was made for it that is still empty."""
-    if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-        raise FileExistsError(f"{blocker} is a file; name a folder to write to.")
-    missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    finally:
-        with suppress(OSError):
-            for path in missing:
-                path.rmdir()
-
-
-@contextmanager
-def claimed(folder: Path, file: str = "") -> Iterator[None]:
-    """Keep a second run from writing `folder`, or one `file` of it, until the block ends."""
-    name = f"{PREFIX}lock-{zlib.crc32(os.fsencode(file)):08x}"
-    with needing_room(folder / file), _made(folder):
-        sweep(folder)
-        with held(folder / name):
-            yield
 
 
 class NoRoomError(OSError):

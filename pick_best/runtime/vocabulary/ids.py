@@ -183,11 +183,6 @@ class Vocabulary:
         return {self.composite_id(token["id"]): name for token, name in shown if name != token["content"]}
 
     @built_once
-    def id_objects(self) -> Array:
-        """Each id as a Python int. Lists of these are made sooner, and take a fifth of the memory."""
-        return np.arange(self.size).astype(object)
-
-    @built_once
     def name_array(self) -> Array:
         return np.array(self.names, object)
 
