@@ -76,6 +76,8 @@ class MemberConfig:
         own = self.spec["model"]
         if model["type"] != "BPE" or [*self.spec][-1] != "model" or [*own][-1] != "vocab" or not own["vocab"]:
             return dumps(model)
+        if "" in own["vocab"]:  # The one token that an edit renames.
+            return dumps(model)
         known = self.pipeline[self.pipeline.rindex('"vocab":{') : -len("}}}")]
         new = dict(islice(model["vocab"].items(), len(own["vocab"]), None))
         settings = {key: value for key, value in model.items() if key != "vocab"}

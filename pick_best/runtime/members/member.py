@@ -49,6 +49,7 @@ class Member(TokenTable):
         self._config, self._split_special, self._work = config, split_special, 0
         self.spec: Spec = {**spec, "post_processor": None}
         self._fast: FastEngine | None = None
+        self._is_started = False
 
     @built_once
     def engine(self) -> Tokenizer:
@@ -72,14 +73,13 @@ class Member(TokenTable):
         how = self.exact and self.exact.preparation
         return known_pattern(how.pre_tokenizer) if how and (how.prefix, how.space) == ("never", " ") else None
 
-    def expect(self, characters: int) -> None:
-        """Count work that is coming, and start fastokens once there has been enough to pay for that."""
+    def should_start(self, characters: int) -> bool:
+        """Count work that is coming, and say whether there has been enough to pay for starting fastokens."""
         self._work += characters + _CALL
-        if self._work > WORK_BEFORE_FASTOKENS:
-            self.start_fastokens()
+        return self._work > WORK_BEFORE_FASTOKENS and not self._is_started
 
     def start_fastokens(self) -> None:
-        self._fast = self._started
+        self._fast, self._is_started = self._started, True
 
     @built_once
     def _started(self) -> FastEngine | None:

@@ -8,7 +8,7 @@ import re
 from typing import Literal, NamedTuple
 
 from ..ragged import IdSet, Ragged
-from .engine import BARE_TOKEN, Texts
+from .engine import BARE_TOKEN, SEPARATOR, Texts
 from .nfc import is_nfc
 from .patterns import portable_splitter
 from .spec import BYTE_PIECE, Spec, from_byte_level, steps, unknown_id
@@ -90,7 +90,10 @@ class ExactPipeline:
             if token["normalized"] or how.space == " " or how.space not in token["content"]
         ]
         edits = {"normalizer": None, "decoder": None, "pre_tokenizer": how.pre_tokenizer}
-        return {**self._spec, **edits, "added_tokens": added}
+        model = self._spec["model"]
+        if "" in model["vocab"]:  # Whisper has this token, which no text gives and fastokens refuses.
+            model = {**model, "vocab": {name or SEPARATOR * 2: index for name, index in model["vocab"].items()}}
+        return {**self._spec, **edits, "added_tokens": added, "model": model}
 
     def prepare(self, texts: Texts) -> Texts:
         how = self.preparation

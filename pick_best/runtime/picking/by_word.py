@@ -45,7 +45,6 @@ class WordPicker(Picker):
         """Have every other member encode some words."""
         counts, qualified, kept = [words.counts], [~words.has_unknown], [keys]
         for member, to_composite in zip(self.members[1:], self.maps[1:], strict=True):
-            member.expect(len(words.texts.joined))
             own, maybe_lossy = member.encode_ids(words.texts)
             tokens, is_faithful = Ragged(to_composite.take(own.values), own.bounds), words.is_word.copy()
             if maybe_lossy:

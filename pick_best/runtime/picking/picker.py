@@ -17,6 +17,8 @@ from .probes import Probes
 from .sentence import Sentence
 
 _MAX_SHORT = 1000
+# At first, about a quarter of a text is new words.
+_TEXT_PER_NEW_WORDS = 4
 _Result = TypeVar("_Result")
 
 
@@ -45,7 +47,8 @@ class Picker(ABC):
         """The result for one short text, if there is a quicker way to it than by arrays."""
         if len(text) > _MAX_SHORT or not self.has_short_form:
             return None
-        self.members[0].expect(len(text))
+        if self.members[0].should_start(len(text)):
+            self.members[0].start_fastokens()
         self.check_probes()
         try:
             own, is_exact = self.members[0].encode_one(text)
@@ -66,8 +69,9 @@ class Picker(ABC):
 
     def in_blocks(self, batch: TextBatch, work: Callable[[TextBatch], _Result]) -> list[_Result]:
         with readable(batch.texts) as size:
-            for member in self.members[:1] if self.reads_words else self.members:
-                member.expect(size)
+            shares = [size] + [size // _TEXT_PER_NEW_WORDS if self.reads_words else size] * len(self.members)
+            due = [member for member, share in zip(self.members, shares, strict=False) if member.should_start(share)]
+            side_by_side(Member.start_fastokens, due)
             results = side_by_side(work, blocks(batch, size))
         self.check_probes()
         return results
