@@ -14,15 +14,6 @@ from tests.naive import Naive, Token, spell
 WINDOW, MARGIN, WORDS_PER_TOKEN = 64, 2, 8
 
 
-def kind(character):
-    """None for what always keeps the primary's tokens."""
-    if unicodedata.category(character)[0] in "LM" or character in "\u200c\u200d":
-        return "letter"
-    if "\U00020000" <= character < "\U00040000":
-        return "letter"
-    return None if character.isascii() or character.isspace() else "sign"
-
-
 @dataclass
 class Shape:
     token: Token
@@ -42,6 +33,20 @@ class NaiveWords(Naive):
         self.keeps_text = spec["model"]["type"] == "BPE" and primary.normalize("ﬁA").endswith("ﬁA")
         for member in self.members[1:]:
             member.engine = without_prefix(member.engine)
+
+    def kind(self, character):
+        """None for what always keeps the primary's tokens."""
+        is_joiner = character in "\u200c\u200d"
+        if "\U00020000" <= character < "\U00040000":
+            return "letter"
+        if is_joiner or unicodedata.category(character)[0] in "LM":
+            is_unstable = is_joiner or unicodedata.normalize("NFKC", character) != character
+            accepted = (
+                [character, self.primary.normalize(character).removeprefix("▁")] if is_unstable else None
+            )
+            is_changed = is_unstable and any(m.normalize(character) not in accepted for m in self.members[1:])
+            return "sign" if is_changed else "letter"
+        return None if character.isascii() or character.isspace() else "sign"
 
     def encode(self, text):
         result, history, tokens = [], [], self.primary.encode(text)
@@ -77,7 +82,9 @@ class NaiveWords(Naive):
         if self.keeps_text and not has_unknown:
             return spelled
         start, end = own[0].start, own[-1].end
-        while end < (following[0].token.start if following else len(text)) and kind(text[end]) == "letter":
+        while (
+            end < (following[0].token.start if following else len(text)) and self.kind(text[end]) == "letter"
+        ):
             end += 1
         word = text[start:end]
         if (own[0].data or b" " * self.primary.is_wordpiece).startswith(b" "):
@@ -91,7 +98,7 @@ class NaiveWords(Naive):
         for before, shape in pairwise(shapes):
             touches = shape.token.start == before.token.end
             if self.primary.is_wordpiece and touches and shape.first is None and not shape.is_kept:
-                shape.first = kind(text[shape.token.start])
+                shape.first = self.kind(text[shape.token.start])
             is_ordinary = all(s.token.id not in self.added or s.is_unknown for s in (before, shape))
             overlaps = shape.token.start < before.token.end
             if overlaps and (shape.is_unknown or (is_ordinary and not self.keeps_text)):
@@ -109,14 +116,14 @@ class NaiveWords(Naive):
         shapes, at = [], 0
         for token in tokens:
             data, typed = token.data or b"\xfe", text[token.start : token.end]
-            kinds, at = [kind(character) for character in owners[at : at + len(data)]], at + len(data)
+            kinds, at = [self.kind(character) for character in owners[at : at + len(data)]], at + len(data)
             is_inside, inner = 0x80 <= data[0] < 0xC0, data.removeprefix(b" ").decode(errors="ignore")
             if token.id in (None, self.primary.unknown) and not (
                 token.id in self.added and token.piece in typed
             ):
-                first = None if self.primary.is_wordpiece else kind(typed[0]) or "sign"
-                shapes.append(Shape(token, first, kind(typed[-1]) or "sign", is_unknown=True))
-            elif token.id in self.added or None in map(kind, inner):
+                first = None if self.primary.is_wordpiece else self.kind(typed[0]) or "sign"
+                shapes.append(Shape(token, first, self.kind(typed[-1]) or "sign", is_unknown=True))
+            elif token.id in self.added or None in map(self.kind, inner):
                 shapes.append(Shape(token, is_inside=is_inside and token.id not in self.added, is_kept=True))
             elif data == b" ":
                 shapes.append(Shape(token, last="space"))

@@ -12,13 +12,13 @@ from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from .interface.decoding import DecodingMethods
 from .interface.encoding import EncodingMethods
-from .interface.explanation import Explanation, explain
-from .interface.options import Loading, resolve
+from .interface.explanation import Explanation, explain_text
+from .interface.options import Loading, resolve_arguments
 from .members.config import MemberConfig, settings_of
 from .members.sources import Source
 from .picking.batch import InputError, TextBatch
 from .ragged import Array
-from .storage.bundle import bundle_bytes, write_folder
+from .storage.bundle import bundle_bytes, write_composite
 from .storage.files import BUNDLE_FILE
 from .storage.folder import staged
 
@@ -59,7 +59,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
         fidelity: str | None = None,
         **kwargs: Any,
     ) -> None:
-        self.composition, settings = resolve(tokenizers, granularity, fidelity, kwargs)
+        self.composition, settings = resolve_arguments(tokenizers, granularity, fidelity, kwargs)
         ends = {key: settings.pop(key) for key in ("add_bos_token", "add_eos_token") if key in settings}
         self.add_prefix_space = settings.get("add_prefix_space", False)
         # The class in between would only set up a backend, and this one's is built when first needed.
@@ -130,7 +130,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
         """Each member's count, where it qualified, and who won what. The template's tokens are left out."""
         if not isinstance(text, str):
             raise InputError(f"Cannot explain {text!r:.80}; pass one string.")
-        return explain(self.composition.picker(None, self.split_special_tokens), text)
+        return explain_text(self.composition.picker(None, self.split_special_tokens), text)
 
     def _ends(self, add_special_tokens: bool) -> tuple[list[int], list[int]]:
         ids = self.composition.processor.templates[1, add_special_tokens].columns["input_ids"]
@@ -181,7 +181,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
             settings["processor_class"] = processor_class
         with staged(save_directory) as stage:
             settings, _ = self.save_chat_templates(stage, settings, None, as_files)
-            write_folder(stage, self.composition, settings)
+            write_composite(stage, self.composition, settings)
             files = sorted(path.relative_to(stage) for path in stage.rglob("*") if path.is_file())
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", Path(save_directory).name), **kwargs)

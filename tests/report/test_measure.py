@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -171,7 +172,7 @@ def test_names_are_distinct_and_the_json_holds_no_path_and_no_text(tmp_path):
     assert Comparison.load(tmp_path / "out.json") == result
 
 
-@pytest.mark.parametrize("content", ["", "[]", "{}", '{"format": 2}', "<html>", None])
+@pytest.mark.parametrize("content", ["", "[]", "{}", '{"format": 3}', "<html>", None])
 def test_loading_something_else_names_the_fix(tmp_path, content):
     if content is not None:
         (tmp_path / "x.json").write_text(content)
@@ -209,3 +210,18 @@ def test_bad_arguments(tmp_path):
         compare(tiny.byte_level(), [])
     with pytest.raises(ValueError, match="lone surrogate"):
         compare(PickBestTokenizer([tiny.byte_level(), tiny.byte_level("nl")]), iter(["a\ud800"]))
+
+
+@pytest.mark.parametrize(("version", "share"), [(1, None), (2, 1 / 7)])
+def test_each_format_of_the_json_opens(version, share):
+    path = Path(__file__).parents[1] / "samples" / f"comparison-{version}.json"
+    saved, costs = json.loads(path.read_bytes()), Comparison.load(path).total.costs
+    assert (saved["format"], costs[1].same_ids_share) == (version, share)
+    assert [cost.tokens for cost in costs] == [cost["tokens"] for cost in saved["total"]["costs"]]
+
+
+def test_same_ids_counts_the_documents_that_have_the_first_tokenizers():
+    base, texts = tiny.byte_level(), [tiny.TEXTS["en"], "the dog", "the fox", tiny.TEXTS["hi"]]
+    composite = PickBestTokenizer([base, tiny.byte_level("hi")])
+    costs = compare([base, composite, tiny.unigram()], {"texts": texts}).total.costs
+    assert [cost.same_ids_share for cost in costs] == [1, 0.75, 0]

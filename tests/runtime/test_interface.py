@@ -344,3 +344,34 @@ def test_prefix_space_reaches_the_members_of_a_saved_composite(tmp_path):
     compose(("bytes", "bytes-fr")).save_pretrained(tmp_path)
     tok = AutoTokenizer.from_pretrained(tmp_path, add_prefix_space=True)
     assert tok.decode(tok(["Bonjour", "tout"], is_split_into_words=True)["input_ids"]) == " Bonjour tout"
+
+
+def test_under_text_the_primarys_added_tokens_survive():
+    primary = tiny.wordpiece(lowercase=False)
+    primary.add_tokens(["[E1]"])
+    tok, text = (
+        PickBestTokenizer([primary, member("unigram"), member("bytes-hi")], granularity="text"),
+        "[E1] नमस्ते",
+    )
+    assert tok.encode(text, add_special_tokens=False)[0] == primary.convert_tokens_to_ids("[E1]")
+    assert tok.decode(tok.encode(text, add_special_tokens=False)) == text
+
+
+def test_a_backend_that_was_held_learns_new_tokens(tok):
+    backend = tok.backend_tokenizer
+    tok.add_tokens(["<new>"]), tok.add_special_tokens({"mask_token": "<gap>"})
+    ids = tok.encode("a<new><gap>")
+    assert backend is tok.backend_tokenizer and backend.encode("a<new><gap>").ids == ids
+    assert (backend.decode(ids, False), backend.decode(ids)) == ("a<new><gap>", "a<new>")
+    assert (backend.token_to_id("<new>"), backend.get_vocab_size()) == (len(tok) - 2, len(tok))
+
+
+def test_a_primary_whose_class_does_more_is_refused():
+    class Tagging(PreTrainedTokenizerFast):
+        def set_language(self, language):
+            self.language = language
+
+    primary = Tagging(tokenizer_object=member("bytes").backend_tokenizer)
+    with pytest.raises(ValueError, match=r"set_language.*pick-best extend"):
+        PickBestTokenizer([primary, member("bytes-fr")])
+    assert len(PickBestTokenizer([member("bytes-fr"), primary])) > len(primary)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -177,10 +178,44 @@ def test_a_bad_bundle_is_refused(damage, message, tmp_path):
         AutoTokenizer.from_pretrained(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["format-1-span", "format-1-text"])
-def test_what_each_format_saved_keeps_its_ids(name):
-    tok, expected = (
-        AutoTokenizer.from_pretrained(SAMPLES / name),
-        json.loads((SAMPLES / name / "expected.json").read_bytes()),
-    )
-    assert (len(tok), tok(expected["texts"])["input_ids"]) == (expected["size"], expected["input_ids"])
+@pytest.mark.parametrize(
+    "sample", sorted(SAMPLES.glob("format-*/expected.json")), ids=lambda path: path.parent.name
+)
+def test_what_each_format_saved_keeps_its_ids_and_saves_again(sample, tmp_path):
+    first, expected = AutoTokenizer.from_pretrained(sample.parent), json.loads(sample.read_bytes())
+    first.save_pretrained(tmp_path)
+    for tok in (first, AutoTokenizer.from_pretrained(tmp_path)):
+        assert (len(tok), tok(expected["texts"])["input_ids"]) == (expected["size"], expected["input_ids"])
+        assert tok.fingerprint() == expected.get("fingerprint", first.fingerprint())
+
+
+def with_changed_probe(folder):
+    """As if a later library gave one text other ids."""
+    compose(("bytes", "bytes-fr", "unigram")).save_pretrained(folder)
+    bundle = folder / bundle_module.BUNDLE_FILE
+    first, rest = gzip.decompress(bundle.read_bytes()).split(b"\n", 1)
+    header = json.loads(first)
+    header["probes"]["ids"][-1][0] += 1
+    header["probes"]["saved_with"] = "0.1.2"
+    bundle.write_bytes(gzip.compress(json.dumps(header).encode() + b"\n" + rest))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda tok, _: tok("a"),
+        lambda tok, _: tok(["a", "b"]),
+        lambda tok, _: tok.encode_flat(["a"], member=1),
+        lambda tok, _: tok.backend_tokenizer.encode("a"),
+        lambda tok, _: tok.add_tokens(["new"]),
+        lambda tok, _: pickle.dumps(tok),
+        lambda tok, folder: tok.save_pretrained(folder / "again"),
+        lambda _, folder: AutoTokenizer.from_pretrained(folder, add_prefix_space=True),
+    ],
+)
+def test_ids_that_a_library_has_changed_are_never_given_out(use, tmp_path):
+    tok = AutoTokenizer.from_pretrained(with_changed_probe(tmp_path))
+    for _ in range(2):
+        with pytest.raises(ValueError, match=r"other ids than when it was saved.*'0\.1\.2'"):
+            use(tok, tmp_path)

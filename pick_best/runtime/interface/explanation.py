@@ -130,7 +130,7 @@ def _html(text: str) -> str:
     return escape(text.translate(_PICTURES))
 
 
-def explain(picker: Picker, text: str) -> Explanation:
+def explain_text(picker: Picker, text: str) -> Explanation:
     (picked,), vocabulary = picker.in_blocks(TextBatch([text]), picker.pick), picker.vocabulary
     columns = (rows.values.tolist() for rows in (picked.ids, picked.members, picked.offsets(False)))
     tokens = [

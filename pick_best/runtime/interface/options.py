@@ -55,7 +55,7 @@ class Loading:
     fetching: dict[str, Any]
 
 
-def resolve(
+def resolve_arguments(
     sources: Sequence[Source | MemberConfig] | None,
     granularity: str | None,
     fidelity: str | None,
@@ -99,17 +99,17 @@ def resolve(
     members = load_members(
         () if sources is None else sources, {k: v for k, v in options.items() if k in for_members}
     )
-    inherited, primary = dict(members[0].settings), members[0].spec
+    inherited, specs = dict(members[0].settings), [member.spec for member in members]
     if loading:
         # A config that only lists Hub ids is from a model that was trained under these rules.
-        rule = RuleSettings.new(granularity or "text", fidelity or "any", len(members))
+        rule = RuleSettings.new(granularity or "text", fidelity or "any", specs)
         composition = Composition(
-            members, replace(rule, keeps_added_tokens=False), primary["added_tokens"], None
+            members, replace(rule, keeps_added_tokens=False), specs[0]["added_tokens"], None
         )
         inherited.setdefault("pad_token", inherited.get("eos_token"))
     else:
-        rule = RuleSettings.new(granularity, fidelity, len(members))
-        composition = Composition(members, rule, primary["added_tokens"], primary["post_processor"])
+        rule = RuleSettings.new(granularity, fidelity, specs)
+        composition = Composition(members, rule, specs[0]["added_tokens"], specs[0]["post_processor"])
     if options.get("add_prefix_space") is not None:
         composition = _with_prefix_space(composition, options["add_prefix_space"])
     warn_of_idle_members(composition)

@@ -17,7 +17,7 @@ from ..ragged import Array, Ragged, bounds_of, code_points
 # Up to this many characters, `unicodedata` is the quicker check.
 _FEW_CHARACTERS = 500
 # Normalization affects no character from here on.
-_END = 0x2FA20
+_END_OF_NORMALIZED = 0x2FA20
 _SAFE = 255
 
 
@@ -130,7 +130,7 @@ def _ranks() -> tuple[Array, Array]:
 
     That is the quick check of Unicode's annex 15, less the pairs that are known never to compose.
     """
-    characters = list(map(chr, range(_END)))
+    characters = list(map(chr, range(_END_OF_NORMALIZED)))
     order = np.fromiter(map(unicodedata.combining, characters), np.uint8)
     as_first, as_second = order + 1, np.where(order > 0, order + 1, _SAFE).astype(np.uint8)
     firsts = [*range(0x1100, 0x1113), *range(0xAC00, 0xD7A4, 28)]  # Hangul composes by formula.

@@ -92,7 +92,10 @@ class ExactPipeline:
         edits = {"normalizer": None, "decoder": None, "pre_tokenizer": how.pre_tokenizer}
         model = self._spec["model"]
         if "" in model["vocab"]:  # Whisper has this token, which no text gives and fastokens refuses.
-            model = {**model, "vocab": {name or SEPARATOR * 2: index for name, index in model["vocab"].items()}}
+            model = {
+                **model,
+                "vocab": {name or SEPARATOR * 2: index for name, index in model["vocab"].items()},
+            }
         return {**self._spec, **edits, "added_tokens": added, "model": model}
 
     def prepare(self, texts: Texts) -> Texts:

@@ -70,7 +70,11 @@ class Picker(ABC):
     def in_blocks(self, batch: TextBatch, work: Callable[[TextBatch], _Result]) -> list[_Result]:
         with readable(batch.texts) as size:
             shares = [size] + [size // _TEXT_PER_NEW_WORDS if self.reads_words else size] * len(self.members)
-            due = [member for member, share in zip(self.members, shares, strict=False) if member.should_start(share)]
+            due = [
+                member
+                for member, share in zip(self.members, shares, strict=False)
+                if member.should_start(share)
+            ]
             side_by_side(Member.start_fastokens, due)
             results = side_by_side(work, blocks(batch, size))
         self.check_probes()

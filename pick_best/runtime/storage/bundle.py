@@ -131,7 +131,7 @@ def _pack(data: bytes) -> bytes:
     return packed if len(data) <= _limit(len(packed)) else gzip.compress(data, compresslevel=0, mtime=0)
 
 
-def write_folder(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
+def write_composite(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
     (folder / SOURCE_FILE).write_bytes(source_code())
     data = bundle_bytes(composition, probes=composition.new_probes()._asdict())
     (folder / BUNDLE_FILE).write_bytes(_pack(data))
