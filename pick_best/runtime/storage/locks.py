@@ -51,7 +51,8 @@ def is_working_folder(path: Path) -> bool:
 
 def _lock(folder: Path) -> tuple[int, bool]:
     """An open lock file, and whether it is locked: Windows and some network file systems have no `flock`."""
-    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # `exist_ok` would raise this if its last holder removed it just then.
+        folder.mkdir(parents=True)
     handle = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
     try:
         import fcntl
