@@ -111,7 +111,7 @@ def train(case):
     print(f"{case.output.name}: {len(done.new_ids)} new ids, {time.process_time() - began:.0f} CPU seconds")
     print(done.training, *done.evaluation.cells(), sep="\n")
     case.report("trained", model)
-    case.report("untrained", case.untrained())
+    case.report("untrained", case.untrained(), [case.language])
 
 
 def rivals(case):
