@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerFast
 
+from ..claims import MODEL, spare_inputs
 from ..corpus.reader import Corpus
 from ..embeddings.adapt import Model, ModelSource
 from ..embeddings.fitting import Adaptation
@@ -27,7 +28,7 @@ from .resume import resume_file
 from .texts import Texts, joined
 from .tokenizer import make_composite, make_extension
 from .trainer import Lessons, Trainer, Training
-from .vocabulary import Vocabulary
+from .vocabulary import Vocabulary, check_teachable
 
 OWN_SAMPLES = "the model's own samples"
 _HELD_SAMPLES = 16
@@ -82,19 +83,24 @@ def adapt_model(
             raise ValueError("Name a tokenizer, or pass --corpus (corpus=...) to have one made.")
     if tokenizer is not None:
         _refuse(making, "is for making a tokenizer, but one is named; leave out one of the two")
+    if new_tokens is not None and new_tokens < 1:
+        raise ValueError(f"Cannot train {new_tokens} new tokens; pass 1 or more, or leave the size out.")
     if composite and llama_cpp:
         raise ValueError("llama.cpp cannot run a composite; leave out --composite or --llama-cpp.")
     plan = Plan(DEFAULT_TOKENS if train_tokens is None else train_tokens, seed)
     source = ModelSource(model, base)
     if output is not None:
         source.check_output(output)
+        spare_inputs(Path(output), MODEL, inputs=[model, tokenizer, base], corpora=[corpus, keep])
     fitting: dict[str, Any] = {"pad_to_multiple_of": pad_to_multiple_of, "unrelated": unrelated}
     if corpus is None:
         source.fit(tokenizer, **fitting)
     else:
         place = find_device(device)
-        source.check(source.base if tokenizer is None else tokenizer, **fitting)
+        new, old = source.check(source.base if tokenizer is None else tokenizer, **fitting)
         run = Run(source, corpus, keep, column, plan, place)
+        if tokenizer is not None:
+            check_teachable(new, old, joined(run.texts.training))
         before = run.meet_original()
         if tokenizer is None:
             tokenizer = run.make_tokenizer(composite, new_tokens, llama_cpp)
@@ -118,13 +124,13 @@ class Run:
         device: torch.device,
     ) -> None:
         self._source, self._plan, self._device = source, plan, device
-        self._texts = Texts.split(read_corpora(corpus, column, plan.corpus_characters), plan.seed)
-        self._texts.require_held_out()
+        self.texts = Texts.split(read_corpora(corpus, column, plan.corpus_characters), plan.seed)
+        self.texts.require_held_out()
         self._keep = [] if keep is None else joined(read_corpora(keep, column, plan.corpus_characters))
         self._kept = Texts.split({"kept text": self._keep}, plan.seed)
         self._samples: list[str] = []
         self._summaries: list[Summary] = []
-        self._held_out = {**self._texts.held_out, **self._kept.held_out}
+        self._held_out = {**self.texts.held_out, **self._kept.held_out}
 
     def meet_original(self) -> list[Scores]:
         """Take the original's samples and its scores, before it is changed."""
@@ -136,7 +142,7 @@ class Run:
             return self._scores(network, base, "original")
 
     def make_tokenizer(self, composite: bool, size: int | None, llama_cpp: bool) -> PreTrainedTokenizerFast:
-        base, corpora = self._source.base, self._texts.training
+        base, corpora = self._source.base, self.texts.training
         if composite:
             tokenizer, self._summaries = make_composite(base, corpora, size)
         else:
@@ -149,7 +155,7 @@ class Run:
         samples = in_other_languages(self._samples, vocabulary.base, vocabulary.tokenizer)
         kept = joined(self._kept.training)
         random.Random(self._plan.seed).shuffle(kept)
-        return Lessons(joined(self._texts.training), joined(self._texts.held_out), samples + kept)
+        return Lessons(joined(self.texts.training), joined(self.texts.held_out), samples + kept)
 
     def train(self, before: list[Scores], resume: Path | None) -> None:
         model = self._source.model
@@ -167,7 +173,7 @@ class Run:
 
     def _scores(self, network: Network, tokenizer: PreTrainedTokenizerFast, name: str) -> list[Scores]:
         return [
-            score(network, tokenizer, texts, (corpus, name), speed=corpus in self._texts.held_out)
+            score(network, tokenizer, texts, (corpus, name), speed=corpus in self.texts.held_out)
             for corpus, texts in self._held_out.items()
         ]
 

@@ -5,10 +5,8 @@ from itertools import chain
 import numpy as np
 import torch
 
-from ..evaluation.scores import encode
-from .vocabulary import Vocabulary
+from .vocabulary import Vocabulary, each_ids
 
-_TEXTS_AT_ONCE = 1000
 # Absolute discounting: each pair that was seen gives this much of its count to those that were not.
 _DISCOUNT = 0.8
 
@@ -17,17 +15,8 @@ class Counts:
     """Counting is thousands of times cheaper than training, so it sees text that the budget never reaches."""
 
     def __init__(self, vocabulary: Vocabulary, texts: list[str], rows: int, device: torch.device) -> None:
-        blocks = (
-            encode(vocabulary.tokenizer, texts[at : at + _TEXTS_AT_ONCE])
-            for at in range(0, len(texts), _TEXTS_AT_ONCE)
-        )
-        ids = np.concatenate([np.fromiter(chain.from_iterable(block), np.int64) for block in blocks])
+        ids = np.fromiter(chain.from_iterable(each_ids(vocabulary.tokenizer, texts)), np.int64)
         seen = np.bincount(ids, minlength=rows).astype(np.float32)
-        if not seen[vocabulary.new_ids].any():
-            raise ValueError(
-                "The corpus has none of the tokenizer's new tokens, so it cannot teach them; pass text in their "
-                "language, or leave the tokenizer out to have one made from this corpus."
-            )
         seen += 0.05
         seen[vocabulary.new_ids] += 1
         pairs, times = np.unique(ids[:-1] * rows + ids[1:], return_counts=True)

@@ -209,6 +209,8 @@ def damaged(kind):
         ({"device": "meta"}, "--device cpu"),
         ({"device": "toaster"}, "--device cpu"),
         ({"train_tokens": 0}, "1 or more"),
+        ({"tokenizer": None, "new_tokens": 0}, "1 or more"),
+        ({"tokenizer": None, "composite": True, "llama_cpp": True}, "cannot run a composite"),
         ({"seed": -1}, "seed"),
         ({"composite": True}, "one is named"),
     ],
@@ -242,3 +244,23 @@ def test_mixed_precision_trains_too(monkeypatch):
         monkeypatch.setattr(f"pick_best.evaluation.{module}.has_fast_bfloat16", lambda _: True)
     for dtype in (torch.float32, torch.bfloat16):
         assert_learned(trained(small_model(BASE, "bias").to(dtype)))
+
+
+def test_the_output_replaces_no_input(tmp_path):
+    GROWN.save_pretrained(tmp_path)
+    (tmp_path / "vocab.txt").write_text("\n".join(NL))
+    for inputs in ({"tokenizer": tmp_path}, {"corpus": tmp_path / "vocab.txt"}):
+        with pytest.raises(ValueError, match="is an input"):
+            adapt_model(small_model(BASE), base=BASE, output=tmp_path, **inputs)
+
+
+def test_a_sentence_transformer_is_trained_and_returned(tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    base = tiny.wordpiece("en", "fr")
+    small_model(base, "masked").bert.save_pretrained(tmp_path)
+    base.save_pretrained(tmp_path)
+    original = SentenceTransformer(str(tmp_path), device="cpu")
+    result = trained(original, None, documents("en") + NL, base=None, new_tokens=30, train_tokens=4000)
+    assert_learned(result)
+    assert result.encode(NL[:2]).shape == original.encode(NL[:2]).shape
