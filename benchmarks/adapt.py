@@ -2,7 +2,7 @@
 
 python benchmarks/adapt.py variants [MODEL [LANGUAGE]]   ways to start a row, on held-out corpus text
 python benchmarks/adapt.py untied                        the same for a head that is not tied
-python benchmarks/adapt.py quality [KIND...]             bits per byte on eval, before and after training
+python benchmarks/adapt.py quality [KIND...]             bits per byte on eval
 python benchmarks/adapt.py speed
 """
 
@@ -19,13 +19,12 @@ from harness import documents, seconds
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from pick_best import PickBestTokenizer, adapt_model, extend, train
-from pick_best.embeddings.adapt import fit
+from pick_best.embeddings.fitting import fit
 from pick_best.embeddings.origins import Tokens
 from pick_best.embeddings.rows import Recipe, by_length, evenly, first_twice
 
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 NEW_TOKENS = 8000
-STEPS, LEARNING_RATE = 20, 5e-4
 
 
 def load(name=MODEL):
@@ -110,24 +109,10 @@ def untied():
         row(*(w.__name__ for w in weighs), bits_per_byte(adapted, tokenizer, excerpts(corpus[::20], 12)))
 
 
-def train_briefly(model, tokenizer, texts):
-    """The embedding alone, one text a step. Every model sees the same texts in the same order."""
-    model.requires_grad_(False)
-    weight = model.get_input_embeddings().weight.requires_grad_()
-    optimizer = torch.optim.Adam([weight], lr=LEARNING_RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(texts))
-    for text in texts:
-        (nats(model, tokenizer, text) / len(text)).backward()
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-
-
 def quality(*kinds):
     model, base = load()
     corpus = documents("corpus", "nl")
     tests = [excerpts(documents("eval", "nl"), 20), excerpts(documents("eval", "en"), 10)]
-    lessons = excerpts(corpus, STEPS, 400)
     makers = {
         "original": lambda: base,
         "extended": lambda: extend(base, iter(corpus), new_tokens=NEW_TOKENS),
@@ -135,16 +120,14 @@ def quality(*kinds):
     }
 
     def report(label, candidate, tokenizer):
-        before = [bits_per_byte(candidate, tokenizer, texts) for texts in tests]
-        train_briefly(candidate, tokenizer, lessons)
-        after = [bits_per_byte(candidate, tokenizer, texts) for texts in tests]
+        bits = [bits_per_byte(candidate, tokenizer, texts) for texts in tests]
         tokens = sum(len(tokenizer.encode(text)) for text in tests[0])
-        row(label, f"{len(tokenizer):,}", f"{tokens:,}", *before, *after)
+        row(label, f"{len(tokenizer):,}", f"{tokens:,}", *bits)
 
-    row("Model", "Ids", "Dutch tokens", "nl", "en", "nl, trained", "en, trained")
+    row("Model", "Ids", "Dutch tokens", "nl", "en")
     for kind in kinds or makers:
         if (tokenizer := makers[kind]()) is base:
-            report(kind, copy.deepcopy(model), base)
+            report(kind, model, base)
         else:
             report(f"{kind}, adapt", adapt_model(model, tokenizer), tokenizer)
             report(f"{kind}, default resize", resized(model, tokenizer), tokenizer)
