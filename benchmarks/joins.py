@@ -37,6 +37,7 @@ JOINS = {
     "the same, in mid-sentence": lambda a, b: cut(f"{a} {b}", f"{a} ".index(" ", len(a) // 2)),
     "prompt ends with a newline": lambda a, b: (a + "\n", b),
     "completion starts with a newline": lambda a, b: (a, "\n" + b),
+    "code, after a newline": lambda a, b: (f"# {a}\ndef f():\n", "    return 1"),
     "prompt ends with a space": lambda a, b: (a + " ", b),
     "nothing between sentences": lambda a, b: (a, b),
     "cut at any character": lambda a, b: cut(a, len(a) // 2),
