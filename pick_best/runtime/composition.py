@@ -13,13 +13,11 @@ from .interface.backend import build_backend, fill_backend
 from .interface.templates import PostProcessor
 from .members.config import MemberConfig, shell
 from .members.spec import Spec
-from .picking.batch import TextBatch
 from .picking.by_member import MemberPicker
 from .picking.by_span import SpanPicker
 from .picking.by_text import TextPicker
 from .picking.by_word import WordPicker
 from .picking.picker import Picker
-from .picking.probes import Probes, probe_texts
 from .picking.settings import RuleSettings
 from .threads import built_once, exclusive
 from .vocabulary.decoder import Decoder
@@ -40,7 +38,6 @@ class Composition:
 
     def __reduce__(self) -> tuple[Any, ...]:
         self.follow_backend()
-        self.check_probes()
         return Composition, (self.members, self.rule, self.added, self.processor.spec)
 
     @built_once
@@ -79,28 +76,9 @@ class Composition:
         if (state := _state(backend)) != self._processor.state:
             self._processor = PostProcessor(state)
         if backend.normalizer is not None:
-            self.check_probes()
             first, backend.normalizer = json.loads(backend.normalizer.__getstate__()), None
             self.members = tuple(member.with_normalizer(first) for member in self.members)
             self._forget("space", "vocabulary", "decoder", "tokenizers")
-
-    def expect_probes(self, probes: Probes) -> None:
-        """Have the first use check these. The engines that do not depend on its size are started now."""
-        picker = self.picker(None, False)
-        picker.probes = probes
-        for member in picker.members:
-            if member.exact is None:
-                member.encode_one("")
-        picker.members[0].start_fastokens()
-
-    def check_probes(self) -> None:
-        """Call this before any change, after which they would no longer apply."""
-        if picker := self._pickers.get((None, False)):
-            picker.check_probes()
-
-    def new_probes(self) -> Probes:
-        texts = probe_texts(self.space)
-        return Probes(texts, self.picker(None, False).encode(TextBatch(texts)).lists())
 
     def _forget(self, *parts: str) -> None:
         self._pickers = {}
@@ -111,7 +89,6 @@ class Composition:
         self.follow_backend()
         key = (member, split_special)
         if key not in self._pickers:
-            self.check_probes()
             with exclusive(self):
                 self._pickers[key] = self._pickers.get(key) or self._new_picker(member, split_special)
         return self._pickers[key]
@@ -156,7 +133,6 @@ class Composition:
             changed += entry != old
             added[token.content] = entry
         if changed:
-            self.check_probes()
             self.follow_backend()
             self.added = sorted(added.values(), key=lambda token: token["id"])
             self._forget("vocabulary", "decoder")

@@ -257,7 +257,7 @@ def test_these_pipelines_run_on_fastokens_with_the_same_ids(name):
 
     check()
     (primary,) = tok.composition.picker(None, False).members
-    assert primary._fast and not primary.encode(ordinary).maybe_lossy
+    assert primary.fast and not primary.encode(ordinary).maybe_lossy
 
 
 def test_a_pattern_that_may_drop_text_stays_with_tokenizers():
@@ -271,5 +271,5 @@ def test_fastokens_starts_once_there_is_enough_work_and_changes_no_id(monkeypatc
     members = tok.composition.picker(None, False).members
     batch = [*(text[:200] for text in tiny.TEXTS.values()), "a\x04 e\u0301 <|end|>"]
     before = tok(batch)["input_ids"]
-    assert list(map(tok.encode, batch)) == before and not any(own._fast for own in members)
-    assert tok(batch * 300)["input_ids"] == before * 300 and all(own._fast for own in members)
+    assert list(map(tok.encode, batch)) == before and not any(own.fast for own in members)
+    assert tok(batch * 300)["input_ids"] == before * 300 and all(own.fast for own in members)

@@ -3,7 +3,6 @@
 import gzip
 import json
 import os
-import pickle
 import shutil
 import subprocess
 import sys
@@ -201,21 +200,6 @@ def with_changed_probe(folder):
     return folder
 
 
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda tok, _: tok("a"),
-        lambda tok, _: tok(["a", "b"]),
-        lambda tok, _: tok.encode_flat(["a"], member=1),
-        lambda tok, _: tok.backend_tokenizer.encode("a"),
-        lambda tok, _: tok.add_tokens(["new"]),
-        lambda tok, _: pickle.dumps(tok),
-        lambda tok, folder: tok.save_pretrained(folder / "again"),
-        lambda _, folder: AutoTokenizer.from_pretrained(folder, add_prefix_space=True),
-    ],
-)
-def test_ids_that_a_library_has_changed_are_never_given_out(use, tmp_path):
-    tok = AutoTokenizer.from_pretrained(with_changed_probe(tmp_path))
-    for _ in range(2):
-        with pytest.raises(ValueError, match=r"other ids than when it was saved.*'0\.1\.2'"):
-            use(tok, tmp_path)
+def test_a_folder_whose_ids_a_library_has_changed_does_not_load(tmp_path):
+    with pytest.raises(ValueError, match=r"other ids than when it was saved.*'0\.1\.2'"):
+        AutoTokenizer.from_pretrained(with_changed_probe(tmp_path))

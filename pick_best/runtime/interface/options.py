@@ -85,7 +85,6 @@ def resolve_arguments(
             )
         composition = saved
         if fidelity not in (None, saved.rule.fidelity):
-            saved.check_probes()
             rule = replace(saved.rule, fidelity=str(fidelity))
             composition = Composition(saved.members, rule, saved.added, saved.processor.spec)
         if edits := {key: options[key] for key in PIPELINE_OPTIONS & options.keys()}:
@@ -141,7 +140,6 @@ def _with_options(member: MemberConfig, options: dict[str, Any]) -> MemberConfig
 
 
 def _edited(composition: Composition, edit: Callable[[MemberConfig], MemberConfig]) -> Composition:
-    composition.check_probes()
     members = tuple(map(edit, composition.members))
     template = composition.processor.spec
     if template == composition.members[0].spec["post_processor"]:

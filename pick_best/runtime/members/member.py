@@ -48,7 +48,7 @@ class Member(TokenTable):
         super().__init__([*table, None], spec["added_tokens"])  # The last id is for `marking_losses`.
         self._config, self._split_special, self._work = config, split_special, 0
         self.spec: Spec = {**spec, "post_processor": None}
-        self._fast: FastEngine | None = None
+        self.fast: FastEngine | None = None
         self._is_started = False
 
     @built_once
@@ -79,7 +79,7 @@ class Member(TokenTable):
         return self._work > WORK_BEFORE_FASTOKENS and not self._is_started
 
     def start_fastokens(self) -> None:
-        self._fast, self._is_started = self._started, True
+        self.fast, self._is_started = self._started, True
 
     @built_once
     def _started(self) -> FastEngine | None:
@@ -119,8 +119,8 @@ class Member(TokenTable):
         exact, ids = self.exact, None
         if exact is None or (exact.preparation.nfc and not is_nfc(text)):
             return self.engine.encode(text).ids, False
-        if self._fast:
-            ids = self._fast.encode_one(exact.preparation.apply(text))
+        if self.fast:
+            ids = self.fast.encode_one(exact.preparation.apply(text))
         if ids is not None and not exact.is_doubtful(text, ids):
             return ids, not exact.preparation.adds_prefix(text)
         ids = self.engine.encode(text).ids
@@ -128,7 +128,7 @@ class Member(TokenTable):
 
     def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""
-        if not (self.exact and self._fast and self.pattern):
+        if not (self.exact and self.fast and self.pattern):
             return _words_of(self._encode_slowly(texts))
         normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
         tokens = tokens.replace(doubtful, Ragged.of([[]] * len(doubtful)))
@@ -145,7 +145,7 @@ class Member(TokenTable):
         """The normalized texts, their tokens, and the rows that are doubtful and so void."""
         normalized = self._nfc(texts) if exact.preparation.nfc else Normalized(texts, {}, [])
         ready = normalized.texts if isinstance(normalized.texts, Texts) else Texts(normalized.texts)
-        tokens, void = self._fast.encode(exact.prepare(ready)) if self._fast else (self._ids_alone(texts), [])
+        tokens, void = self.fast.encode(exact.prepare(ready)) if self.fast else (self._ids_alone(texts), [])
         return normalized, tokens, sorted({*void, *normalized.left, *exact.doubtful_rows(ready, tokens)})
 
     @built_once

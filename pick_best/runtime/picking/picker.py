@@ -13,7 +13,6 @@ from ..threads import side_by_side
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch, blocks, readable
 from .picks import Picks
-from .probes import Probes
 from .sentence import Sentence
 
 _MAX_SHORT = 1000
@@ -36,8 +35,6 @@ class Picker(ABC):
         self.maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in numbers]
         """For each member at work, the composite's id for each of its own."""
         self.has_short_form = len(numbers) == 1
-        self.probes: Probes | None = None
-        """Saved results that it has yet to reproduce. That waits for the first call, which decides the engines."""
 
     @abstractmethod
     def pick(self, batch: TextBatch) -> Picks:
@@ -49,7 +46,6 @@ class Picker(ABC):
             return None
         if self.members[0].should_start(len(text)):
             self.members[0].start_fastokens()
-        self.check_probes()
         try:
             own, is_exact = self.members[0].encode_one(text)
         except (TypeError, UnicodeEncodeError):  # The way for batches says what is wrong with the text.
@@ -76,14 +72,11 @@ class Picker(ABC):
                 if member.should_start(share)
             ]
             side_by_side(Member.start_fastokens, due)
-            results = side_by_side(work, blocks(batch, size))
-        self.check_probes()
-        return results
+            return side_by_side(work, blocks(batch, size))
 
-    def check_probes(self) -> None:
-        if probes := self.probes:
-            probes.check(self._ids(TextBatch(probes.texts)).lists())
-            self.probes = None
+    def start_engines(self) -> None:
+        """Side by side, since fastokens starts without the interpreter's lock."""
+        side_by_side(Member.start_fastokens, self.members)
 
     def _ids(self, batch: TextBatch) -> Ragged:
         return self.pick(batch).ids

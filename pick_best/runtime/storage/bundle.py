@@ -13,9 +13,9 @@ from typing import Any
 
 from ..composition import MAX_MEMBERS, Composition
 from ..members.config import NAMED_TOKENS, SETTINGS, TOKEN_LISTS, MemberConfig, dumps
-from ..picking.probes import Probes
 from ..picking.settings import RuleSettings, WordSettings
 from .files import BUNDLE_FILE, CONFIG_FILE, SOURCE_FILE
+from .probes import ChangedIdsError, Probes
 from .source import source_code
 
 FORMAT = 2
@@ -70,9 +70,9 @@ def read_bundle(path: str | None, folder: str) -> Composition:
         json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
         composition = Composition(members, _rule(header), header["added_tokens"], header["post_processor"])
         if "probes" in header:
-            composition.expect_probes(Probes(**header["probes"]))
+            Probes(**header["probes"]).check(composition, folder)
         return composition
-    except BundleError:
+    except (BundleError, ChangedIdsError):
         raise
     except (
         EOFError,
@@ -133,7 +133,7 @@ def _pack(data: bytes) -> bytes:
 
 def write_composite(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
     (folder / SOURCE_FILE).write_bytes(source_code())
-    data = bundle_bytes(composition, probes=composition.new_probes()._asdict())
+    data = bundle_bytes(composition, probes=Probes.of(composition)._asdict())
     (folder / BUNDLE_FILE).write_bytes(_pack(data))
     config = {
         **settings,
