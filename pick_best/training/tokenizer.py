@@ -6,7 +6,9 @@ from typing import Any
 from transformers import PreTrainedTokenizerFast
 
 from ..composite import PickBestTokenizer
+from ..vocabulary.classes.pipeline import named_class
 from ..vocabulary.extend import extend
+from ..vocabulary.limits import same_in_file_and_class
 from ..vocabulary.marks import MARK
 from ..vocabulary.summary import Summary
 from ..vocabulary.train import train
@@ -24,6 +26,8 @@ def make_extension(
         warnings.simplefilter("ignore")  # The second extension says it all again.
         trial = extend(base, iter(texts), **options) if samples else base
     # One kept word with a combining mark would bar the split pattern that Hindi or Thai needs.
+    if not named_class(trial):  # So would one text that the base's class splits otherwise than its file.
+        samples = same_in_file_and_class(base, samples)
     kept = [*keep, *(text for text in in_other_languages(samples, base, trial) if not MARK.search(text))]
     tokenizer = extend(base, iter(texts), keep=iter(kept) if kept else None, **options)
     return tokenizer, [tokenizer.summary]

@@ -6,6 +6,7 @@ from functools import partial
 from ..corpus.reader import Corpus, read_texts
 from ..runtime.members.sources import Source
 from .base import editable_spec, finish, load
+from .classes.pipeline import FILE_NOTE, named_class
 from .grown import SYMBOLS_KEY, GrownTokenizer
 from .learning.learn import Learner
 from .learning.size import choose_size
@@ -75,7 +76,13 @@ def extend(
     warn_if_short(len(pieces) + markers, new_tokens, "the corpus is too small for more")
 
     tokenizer = finish(spec, original, summary, pieces, own)
+    if limits.kept.needs_base_class and not named_class(tokenizer):
+        raise ValueError(
+            "The symbols change the pipeline, and some of the kept texts would then get other ids in "
+            "transformers 5; leave out --symbols or --keep."
+        )
     summary.gain = texts.gain(original, tokenizer)
     if limits.keep_ascii and not own:
-        summary.notes.append("The corpus is mostly not ASCII, so ASCII text keeps its ids.")
+        ids = "the ids that the base's tokenizer.json gives it" if FILE_NOTE in summary.notes else "its ids"
+        summary.notes.append(f"The corpus is mostly not ASCII, so ASCII text keeps {ids}.")
     return tokenizer

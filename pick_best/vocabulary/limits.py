@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.members.spec import Spec
+from .classes.pipeline import file_spec
 from .learning.wordpiece import pieces_that_change
 from .marks import Offer
 from .spec import backend_of, is_wordpiece, plain_backend
@@ -25,9 +26,12 @@ class Kept:
     pieces: set[str] = field(default_factory=set)
     """The pieces that WordPiece would prefer to those that its words have now."""
     needs_base_pattern: bool = False
+    needs_base_class: bool = False
+    """The class gives these texts other ids than the file does, and only an unchanged pipeline has both."""
 
     def allows(self, offer: Offer) -> Offer:
-        return Offer.refused("changing it would change the kept ids") if self.needs_base_pattern else offer
+        changes = offer.spec and (self.needs_base_pattern or self.needs_base_class)
+        return Offer.refused("changing it would change the kept ids") if changes else offer
 
 
 @dataclass
@@ -62,6 +66,7 @@ def read_kept(
         rows = [encoding.ids for encoding in base.encode_batch_fast(batch)]
         as_loaded = [encoding.ids for encoding in loaded.encode_batch_fast(batch, add_special_tokens=False)]
         kept.pairs.update(pair for row in (*rows, *as_loaded) for pair in pairwise(row))
+        kept.needs_base_class |= rows != as_loaded
         if changed and not kept.needs_base_pattern:
             kept.needs_base_pattern = rows != [encoding.ids for encoding in changed.encode_batch_fast(batch)]
         normalized = "\n".join(map(base.normalizer.normalize_str, batch) if base.normalizer else batch)
@@ -78,6 +83,13 @@ def read_kept(
         )
     kept.words = "".join(f"▁{word}" for word in words)
     return kept
+
+
+def same_in_file_and_class(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> list[str]:
+    """The texts that can keep their ids in every runtime when the pipeline changes."""
+    backends = plain_backend(tokenizer), backend_of(**file_spec(tokenizer))
+    rows = (backend.encode_batch_fast(texts, add_special_tokens=False) for backend in backends)
+    return [text for text, loaded, filed in zip(texts, *rows, strict=True) if loaded.ids == filed.ids]
 
 
 def mostly_not_ascii(words: Mapping[str, int]) -> bool:

@@ -14,11 +14,13 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES
 
 from pick_best import extend, merge, prune, train, verify
 from pick_best.runtime.members.behaviour import added_methods
+from pick_best.training.tokenizer import make_extension
 from pick_best.vocabulary.base import editable_spec
+from pick_best.vocabulary.classes.pipeline import FILE_NOTE
 from pick_best.vocabulary.grown import build_tokenizer
 from pick_best.vocabulary.spec import append_pieces, spec_of
 from tests import tiny
-from tests.vocabulary.cases import corpus, ids, named
+from tests.vocabulary.cases import corpus, documents, ids, named
 
 TOOLS = {
     "extend": lambda base: extend(base, corpus("nl"), new_tokens=20),
@@ -219,9 +221,30 @@ def test_the_text_of_the_base_keeps_its_tokens_in_each_runtime(tmp_path, digits_
 
 
 def test_a_changed_pattern_starts_from_the_file(tmp_path, digits_apart):
-    folder = saved(extend(digits_apart, corpus("hi"), new_tokens=40), tmp_path / "out")
+    tok = extend(digits_apart, corpus("hi"), new_tokens=40)
+    assert FILE_NOTE in tok.summary.notes
+    folder = saved(tok, tmp_path / "out")
     assert from_file(folder) == from_class(folder) == from_file(digits_apart)
     assert verify(folder, digits_apart, corpus=iter([STEPS])).ok
+
+
+def test_a_kept_text_keeps_its_tokens_in_each_runtime(tmp_path, digits_apart):
+    hindi = extend(digits_apart, corpus("hi"), new_tokens=40)
+    for tok in (
+        extend(digits_apart, corpus("hi"), new_tokens=40, keep=iter([STEPS])),
+        merge(digits_apart, hindi, keep=iter([STEPS])),
+    ):
+        folder = saved(tok, tmp_path / "out")
+        assert (from_file(folder), from_class(folder)) == (from_file(digits_apart), from_class(digits_apart))
+        assert "would change the kept ids" in tok.summary.notes[0]
+    with pytest.raises(ValueError, match="leave out --symbols or --keep"):
+        extend(digits_apart, corpus("nl"), new_tokens=5, keep=iter([STEPS]), symbols=["café"])
+
+
+def test_a_models_samples_do_not_bar_the_new_pattern(digits_apart):
+    base = AutoTokenizer.from_pretrained(digits_apart)
+    tok, _ = make_extension(base, documents("hi"), [STEPS, "the dog"], [], new_tokens=200)
+    assert len(ids(tok, " नमस्ते")) == 1
 
 
 @pytest.mark.parametrize("language", ["nl", "hi"])

@@ -21,6 +21,10 @@ from ..words import pre_tokenize
 Pipeline = Spec
 
 TOKENIZER_FILE = "tokenizer.json"
+FILE_NOTE = (
+    "transformers 5 splits some text otherwise than the base's tokenizer.json does, as SmolLM2's digits. "
+    "The result follows the file in every runtime, so in transformers 5 such text gets the file's ids."
+)
 _STEPS = ("normalizer", "pre_tokenizer", "decoder")
 _VOCABULARY = ("vocab", "merges", "unk_id")
 _ORDINARY_TEXT = "Hello world café 東京"
@@ -53,6 +57,12 @@ def named_class(tokenizer: PreTrainedTokenizerFast) -> type | None:
 def file_spec(tokenizer: PreTrainedTokenizerFast) -> Spec:
     spec = spec_of(tokenizer)
     return with_pipeline(spec, file_pipeline(tokenizer, pipeline_of(spec)))
+
+
+def splits_otherwise_than_its_file(tokenizer: PreTrainedTokenizerFast) -> bool:
+    loaded = pipeline_of(spec_of(tokenizer))
+    filed = file_pipeline(tokenizer, loaded)
+    return any(filed[step] != loaded[step] for step in ("normalizer", "pre_tokenizer"))
 
 
 def file_pipeline(tokenizer: PreTrainedTokenizerFast, loaded: Pipeline) -> Pipeline:
