@@ -11,6 +11,7 @@ from .plan import Plan
 from .student import Rows, Student
 
 _COMMON_IDS, _SAMPLED_IDS, _HOME_STATES = 12_000, 1000, 320
+_PASSAGE_WEIGHT = 10
 
 
 class EncoderLoss(torch.nn.Module):
@@ -30,8 +31,8 @@ class EncoderLoss(torch.nn.Module):
             wholes.append(
                 torch.stack([s[: at[-1] + 1].mean(dim=0) for s, at in zip(sides, ends, strict=True)])
             )
-        apart = 1 - torch.cosine_similarity(*torch.stack(wholes, dim=1)).mean()
-        return _distance(*torch.cat(spans, dim=1)) + apart
+        words, passages = torch.cat(spans, dim=1), torch.stack(wholes, dim=1)
+        return _distance(*words) + _PASSAGE_WEIGHT * _distance(*passages, among=words[1])
 
 
 class DecoderLoss(torch.nn.Module):
@@ -132,9 +133,10 @@ def _teach(student: Student, batch: list[Example]) -> torch.Tensor:
     return student.network.states([example.teacher for example in batch])
 
 
-def _distance(ours: torch.Tensor, theirs: torch.Tensor) -> torch.Tensor:
-    """The squared error over the teacher's variance, so that it means the same in any model."""
-    variance = theirs.var(dim=0, correction=0).mean() + 1e-6 * theirs.square().mean()
+def _distance(ours: torch.Tensor, theirs: torch.Tensor, among: torch.Tensor | None = None) -> torch.Tensor:
+    """The squared error over the variance of `among`, or else of `theirs`. So it means the same in any model."""
+    among = theirs if among is None else among
+    variance = among.var(dim=0, correction=0).mean() + 1e-6 * among.square().mean()
     return (ours - theirs).square().mean() / variance
 
 
