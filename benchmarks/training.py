@@ -102,7 +102,7 @@ def train(case):
         case.model,
         corpus=data("corpus", f"{case.language}.jsonl.gz"),
         composite=is_composite,
-        new_tokens=MEMBER_SIZE if is_composite else NEW_TOKENS,
+        **({"vocab_size": MEMBER_SIZE} if is_composite else {"new_tokens": NEW_TOKENS}),
         train_tokens=case.tokens,
         device="cpu",
         output=case.output,
@@ -127,11 +127,14 @@ def write(case):
     prompts = [opening(text, 60) for text in documents("eval", case.language)[:3]]
     for label, model, tokenizer in case.before_and_after():
         network, characters, seconds = Network(model.eval()), 0, 0
+        network.sample([document_start(tokenizer)], 2)  # The first call is slower than the rest.
         for prompt in prompts:
             ids = document_start(tokenizer) + tokenizer.encode(prompt, add_special_tokens=False)
             with seeded(0, CPU):
                 began = time.process_time()
-                text = tokenizer.decode(network.sample([ids], 96 if label == "original" else 40)[0])
+                text = tokenizer.decode(
+                    network.sample([ids], 96 if label == "original" else 40)[0], skip_special_tokens=True
+                )
             characters, seconds = characters + len(text), seconds + time.process_time() - began
             print(f"{label}: {prompt!r} -> {text!r}")
         print(f"{label}: {characters / seconds:.1f} characters a CPU second")
@@ -168,7 +171,7 @@ def likelihoods(model, tokenizer, context, endings):
     return -torch.nn.functional.cross_entropy(logits.mT, rows[:, 1:], reduction="none").sum(dim=1)
 
 
-def speed(case, steps=6):
+def speed(case, steps=10):
     """A plain pass is the model's own loss, forward and backward, with only the embedding trainable."""
     model = case.untrained()
     with running_on(model, CPU):

@@ -49,7 +49,11 @@ def adapt(
     ] = False,
     new_tokens: Annotated[
         int | None,
-        typer.Option(min=1, help="The size of the extension, or of each member.", show_default="chosen"),
+        typer.Option(min=1, help="How many tokens the extension adds.", show_default="chosen"),
+    ] = None,
+    vocab_size: Annotated[
+        int | None,
+        typer.Option(min=1, help="The size of each new member of a composite.", show_default="chosen"),
     ] = None,
     llama_cpp: LlamaCpp = False,
     train_tokens: Annotated[
@@ -84,6 +88,7 @@ def adapt(
                 column=column,
                 composite=composite,
                 new_tokens=new_tokens,
+                vocab_size=vocab_size,
                 llama_cpp=llama_cpp,
                 train_tokens=train_tokens,
                 seed=seed,
@@ -114,7 +119,10 @@ def adapt(
         _print_training(trained.training)
         _print_evaluation(trained.evaluation, "On held-out text")
     elif done.spelled or done.averaged:
-        out.print("Train the model before you rely on the new tokens: pass --corpus.", soft_wrap=True)
+        out.print(
+            "The new rows are not trained. To train them, run this same command with --corpus and --force.",
+            soft_wrap=True,
+        )
     out.print(f"Wrote {visible(output)}.", soft_wrap=True)
 
 
@@ -185,7 +193,7 @@ def prune(
 
 def _print_training(training: "Training") -> None:
     (_, first), (best_at, best) = training.held_out[0], training.best
-    lines = [f"Trained on {training.tokens:,} tokens. Held-out loss: {first:.3f} to {best:.3f}."]
+    lines = [f"Trained on {training.tokens:,} tokens. Held-out loss: {first:.4g} to {best:.4g}."]
     if training.resumed_at:
         lines.append(f"The first {training.resumed_at:,} were done by an earlier run.")
     if not best_at:

@@ -109,16 +109,17 @@ def check_kind(model: PreTrainedModel) -> None:
         raise _unsupported(model, "does not read text")
 
 
-def own_start(tokenizer: PreTrainedTokenizerFast) -> list[int]:
-    """The special tokens that the tokenizer puts before a text."""
+def special_frame(tokenizer: PreTrainedTokenizerFast) -> tuple[list[int], list[int]]:
+    """The special tokens that the tokenizer puts before a text, and those after it."""
     encoding = tokenizer("a", return_special_tokens_mask=True)
-    return encoding["input_ids"][: [*encoding["special_tokens_mask"], 0].index(0)]
+    start = encoding["input_ids"][: [*encoding["special_tokens_mask"], 0].index(0)]
+    return start, tokenizer.encode("")[len(start) :]
 
 
 def document_start(tokenizer: PreTrainedTokenizerFast) -> list[int]:
     """What a decoder reads before a text's first token, so that this one is predicted too."""
     marks = [index for index in (tokenizer.bos_token_id, tokenizer.eos_token_id) if index is not None]
-    return own_start(tokenizer) or marks[:1] or tokenizer.encode("\n", add_special_tokens=False)
+    return special_frame(tokenizer)[0] or marks[:1] or tokenizer.encode("\n", add_special_tokens=False)
 
 
 def not_finite(subject: str) -> ValueError:
@@ -131,5 +132,5 @@ def not_finite(subject: str) -> ValueError:
 def _unsupported(model: PreTrainedModel, reason: str) -> ValueError:
     return ValueError(
         f"A {type(model).__name__} {reason:.160}. Only text decoders and encoders can be trained or evaluated; "
-        "adapt this model without --corpus, and fine-tune it on its own task."
+        "`adapt` takes this model without --corpus, and then you can fine-tune and measure it on its own task."
     )

@@ -12,7 +12,7 @@ from transformers import PreTrainedTokenizerFast
 from ..runtime.ragged import Array
 from .excerpts import opening
 from .hardware import seeded
-from .network import Network, document_start, not_finite
+from .network import Network, document_start, not_finite, special_frame
 from .results import Row
 
 _TOKENS_AT_ONCE = 512
@@ -80,7 +80,8 @@ def embeddings(
     network: Network, tokenizer: PreTrainedTokenizerFast, texts: list[str], moved: Array | None = None
 ) -> torch.Tensor:
     """The mean of each text's last hidden states. `moved` has the model's id for each of the tokenizer's."""
-    rows = tokenizer(texts, truncation=True, max_length=network.context)["input_ids"]
+    start, end = special_frame(tokenizer)  # Truncation by the tokenizer would stay switched on in it.
+    rows = [start + ids[: network.context - len(start + end)] + end for ids in encode(tokenizer, texts)]
     rows = rows if moved is None else [moved[ids].tolist() for ids in rows]
     means = {index: states.mean(dim=0).cpu() for index, states in each_states(network, rows)}
     result = torch.stack([means[index] for index in sorted(means)])

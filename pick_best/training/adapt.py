@@ -2,6 +2,7 @@
 
 import os
 import random
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ..evaluation.hardware import find_device, running_on
 from ..evaluation.measure import side_by_side
 from ..evaluation.network import Network
 from ..evaluation.results import FILE_NAME, Evaluation
-from ..evaluation.scores import Scores, score
+from ..evaluation.scores import Scores, encode, score
 from ..runtime.members.sources import Source
 from ..runtime.storage.folder import staged
 from ..vocabulary.summary import Summary
@@ -52,6 +53,7 @@ def adapt_model(
     column: str | None = None,
     composite: bool = False,
     new_tokens: int | None = None,
+    vocab_size: int | None = None,
     llama_cpp: bool = False,
     train_tokens: int | None = None,
     seed: int = 0,
@@ -65,7 +67,8 @@ def adapt_model(
 
     A token that the model knows keeps its row, and a new one starts from the old pieces that spell it. With a
     `corpus`, the new rows are then trained on `train_tokens` of it, and text like `keep` is protected. Without a
-    `tokenizer`, one is made from the corpus: an extension by `new_tokens`, or a `composite`.
+    `tokenizer`, one is made from the corpus: an extension by `new_tokens`, or a `composite` with a member
+    of `vocab_size` for each corpus.
 
     `base` is the tokenizer that the model was trained with, if that is not the one saved beside it.
     A tokenizer that was not made from that one is refused, unless `unrelated` is set.
@@ -73,7 +76,12 @@ def adapt_model(
     >>> model = adapt_model("gpt2", corpus="hindi.jsonl", output="gpt2-hi")
     >>> tokenizer = model.adaptation.tokenizer
     """
-    making = {"composite": composite or None, "new_tokens": new_tokens, "llama_cpp": llama_cpp or None}
+    making = {
+        "composite": composite or None,
+        "new_tokens": new_tokens,
+        "vocab_size": vocab_size,
+        "llama_cpp": llama_cpp or None,
+    }
     if corpus is None:
         training = {"keep": keep, "column": column, "train_tokens": train_tokens, "device": device}
         _refuse(
@@ -85,8 +93,13 @@ def adapt_model(
         _refuse(making, "is for making a tokenizer, but one is named; leave out one of the two")
     if new_tokens is not None and new_tokens < 1:
         raise ValueError(f"Cannot train {new_tokens} new tokens; pass 1 or more, or leave the size out.")
-    if composite and llama_cpp:
-        raise ValueError("llama.cpp cannot run a composite; leave out --composite or --llama-cpp.")
+    if composite:
+        _refuse({"llama_cpp": llama_cpp or None}, "is for an extension, as llama.cpp cannot run a composite")
+        _refuse(
+            {"new_tokens": new_tokens}, "is for an extension; size a composite's members with --vocab-size"
+        )
+    else:
+        _refuse({"vocab_size": vocab_size}, "is for --composite; size an extension with --new-tokens")
     plan = Plan(DEFAULT_TOKENS if train_tokens is None else train_tokens, seed)
     source = ModelSource(model, base)
     if output is not None:
@@ -103,7 +116,7 @@ def adapt_model(
             check_teachable(new, old, joined(run.texts.training))
         before = run.meet_original()
         if tokenizer is None:
-            tokenizer = run.make_tokenizer(composite, new_tokens, llama_cpp)
+            tokenizer = run.make_tokenizer(composite, vocab_size if composite else new_tokens, llama_cpp)
         source.fit(tokenizer, **fitting)
         run.train(before, None if output is None else resume_file(Path(output)))
     if output is not None:
@@ -136,6 +149,13 @@ class Run:
         """Take the original's samples and its scores, before it is changed."""
         with running_on(self._source.model, self._device):
             network, base = Network(self._source.model), self._source.base
+            earlier = set(getattr(network.model.config, "new_token_ids", ()))
+            if not all(map(earlier.isdisjoint, encode(base, joined(self.texts.held_out)))):
+                warnings.warn(
+                    "The corpus has tokens that an earlier `adapt` added, and their rows now stay as they are. To "
+                    "train those, stop and name the original model, with this one's folder as the tokenizer.",
+                    stacklevel=3,
+                )
             samples = write_samples(network, base, self._plan.samples + _HELD_SAMPLES, self._plan.seed)
             if samples:
                 self._held_out[OWN_SAMPLES], self._samples = samples[:_HELD_SAMPLES], samples[_HELD_SAMPLES:]

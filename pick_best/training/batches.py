@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from transformers import PreTrainedTokenizerFast
 
 from ..evaluation.excerpts import passages
-from ..evaluation.network import Network, document_start, own_start
+from ..evaluation.network import Network, document_start, special_frame
 from ..evaluation.scores import encode
 from .plan import Plan
 from .vocabulary import Vocabulary
@@ -83,12 +83,9 @@ class Batches:
         if not texts:
             return
         tokenizer, base = self._vocabulary.tokenizer, self._vocabulary.base
-        frames: list[tuple[list[int], list[int]]]
+        frames = [special_frame(tokenizer)]
         if self._is_decoder:  # A prompt may or may not begin with the mark between documents.
-            frames = [(own_start(tokenizer), []), (document_start(tokenizer), [])]
-        else:
-            start = own_start(tokenizer)
-            frames = [(start, tokenizer.encode("")[len(start) :])]
+            frames = [(frames[0][0], []), (document_start(tokenizer), [])]
         readings = zip(texts, _read(tokenizer, texts), _read(base, texts), cycle(frames))
         for text, (student, ours), (teacher, theirs), (start, end) in readings:
             if len(start) + max(len(student), len(teacher)) + len(end) > self._context:

@@ -15,14 +15,15 @@ _MOST_NAMED = 8
 class Texts:
     training: dict[str, list[str]]
     held_out: dict[str, list[str]]
-    """Short excerpts. Neither the rows nor a tokenizer that is made for them see the parts that they are from."""
+    """Short excerpts. The parts that they are from are not in `training`."""
 
     @classmethod
     def split(cls, corpora: dict[str, list[str]], seed: int) -> "Texts":
         """Long documents are cut into parts, so that even a single book has some to spare. Repeats are dropped."""
         parts = {name: _distinct_parts(texts) for name, texts in corpora.items()}
-        # Many shards of one corpus would each get a row of the report.
-        groups = parts if len(parts) <= _MOST_NAMED else {"corpus": _distinct_parts(joined(parts))}
+        # Corpora are pooled if they are too many to get a row each, or if each alone is too small.
+        is_named = len(parts) <= _MOST_NAMED and max(map(len, parts.values())) >= _PARTS_FOR_EACH_HELD
+        groups = parts if is_named else {"corpus": _distinct_parts(joined(parts))}
         wanted, chance = max(_HELD_EXCERPTS // len(groups), _FEWEST_HELD), random.Random(seed)
         held = {
             name: chance.sample(texts, min(wanted, len(texts) // _PARTS_FOR_EACH_HELD))

@@ -85,7 +85,7 @@ class Trainer:
             task = bar.add_task("", total=budget, completed=training.tokens)
             for batch in islice(self.batches, training.steps, None):
                 loss = training.held_out[-1][1]
-                bar.update(task, completed=training.tokens, description=f"Training, held-out loss {loss:.3f}")
+                bar.update(task, completed=training.tokens, description=f"Training, held-out loss {loss:.4g}")
                 if training.steps and training.tokens + size(batch) > budget:
                     break
                 if not self.step(batch):

@@ -48,6 +48,11 @@ def check_teachable(new: Tokens, old: Tokens, texts: list[str]) -> None:
             "The tokenizer lacks some of the model's tokens, so the model can no longer read as it did and "
             "cannot teach the new rows. Train with an extended, merged or composite tokenizer, and prune after."
         )
+    if len(new) == len(old):
+        raise ValueError(
+            "The tokenizer adds no token to this model. If the model came from `adapt`, name the original model "
+            "in its place: only that one can teach the new rows."
+        )
     if all(map(old_ids.issuperset, each_ids(new.tokenizer, texts))):
         raise ValueError(
             "The corpus has none of the tokenizer's new tokens, so it cannot teach them; pass text in their "

@@ -121,7 +121,7 @@ def corpora(source):
     return "nl.jsonl", "hi.jsonl"
 
 
-@pytest.mark.parametrize("options", [(), ("--composite", "--new-tokens", 320)])
+@pytest.mark.parametrize("options", [(), ("--composite", "--vocab-size", 320)])
 def test_one_command_makes_the_tokenizer_and_trains(corpora, options):
     said = run("adapt", "model", "--corpus", *corpora, "-o", "out", "--train-tokens", 1000, *options)
     assert "Held-out loss" in said and "Bits per byte" in said and "own" in said

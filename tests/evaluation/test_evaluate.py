@@ -90,3 +90,9 @@ def test_other_files_are_refused(change, tmp_path):
     (tmp_path / "e.json").write_text(json.dumps({**json.loads(SAMPLE.read_text()), **change}))
     with pytest.raises(ValueError, match="not an evaluation"):
         Evaluation.load(tmp_path / "e.json")
+
+
+def test_an_encoder_reads_the_start_of_a_long_text_and_truncation_stays_off():
+    tokenizer = tiny.wordpiece("nl")
+    (row,) = evaluate((small_model(tokenizer, "headless"), tokenizer), iter([" ".join(TEXTS)])).rows
+    assert row.tokens > 66 and tokenizer.backend_tokenizer.truncation is None

@@ -74,3 +74,7 @@ def test_held_out_text_is_never_trained_on():
     assert list(texts.held_out) == ["book", "twice", "copy"]
     training = [text.lstrip() for text in joined(texts.training)]
     assert not any(text.startswith(excerpt) for excerpt in joined(texts.held_out) for text in training)
+
+
+def test_small_corpora_are_pooled():
+    assert list(Texts.split({"a": TEXTS[:9], "b": TEXTS[9:18]}, seed=0).held_out) == ["corpus"]

@@ -200,7 +200,9 @@ def damaged(kind):
         ({"texts": NL[:1] * 100}, "too small to hold"),
         ({"texts": [" "]}, "holds no text"),
         ({"texts": HI}, "none of the tokenizer's new tokens"),
-        ({"tokenizer": BASE}, "none of the tokenizer's new tokens"),
+        ({"tokenizer": BASE}, "name the original model"),
+        ({"tokenizer": None, "vocab_size": 300}, "is for --composite"),
+        ({"tokenizer": None, "composite": True, "new_tokens": 300}, "with --vocab-size"),
         ({"tokenizer": prune(GROWN, iter(NL), vocab_size=320)}, "prune after"),
         ({"model": small_model(BASE, "t5")}, "without --corpus"),
         ({"model": damaged("tied")}, "not finite"),
@@ -264,3 +266,10 @@ def test_a_sentence_transformer_is_trained_and_returned(tmp_path):
     result = trained(original, None, documents("en") + NL, base=None, new_tokens=30, train_tokens=4000)
     assert_learned(result)
     assert result.encode(NL[:2]).shape == original.encode(NL[:2]).shape
+
+
+def test_rows_of_an_earlier_adaptation_are_pointed_out():
+    with pytest.warns(UserWarning, match="name the original model"):
+        trained(
+            adapt_model(small_model(BASE), GROWN, base=BASE), None, base=None, new_tokens=5, train_tokens=100
+        )
