@@ -50,7 +50,7 @@ def _bookmark(process: int, inputs: str) -> Bookmark:
 def start_engines() -> None:
     """Called before forking, this starts the members' engines once, and the workers share their memory."""
     for tokenizer in _tokenizers.values():
-        tokenizer.encode_flat([])
+        tokenizer.composition.picker(None, tokenizer.split_special_tokens).start_engines()
 
 
 def end_of_text(tokenizer: Any, eos: bool | str) -> int | None:

@@ -34,7 +34,7 @@ def to_byte_level(data: bytes) -> str:
     >>> to_byte_level(b" the")
     'Ġthe'
     """
-    return codecs.charmap_decode(data, "strict", _ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", _ALPHABET)[0]
 
 
 def from_byte_level(piece: str) -> bytes:
