@@ -23,7 +23,9 @@ Marks = Annotated[
     bool, typer.Option(help="Change the split pattern if it cuts the new words at combining marks.")
 ]
 Keep = Annotated[list[str] | None, typer.Option(help="A corpus whose ids must not change. May be repeated.")]
-LlamaCpp = Annotated[bool, typer.Option("--llama-cpp", help="Use only a split pattern that llama.cpp has.")]
+LlamaCpp = Annotated[
+    bool, typer.Option("--llama-cpp", help="Make the result fit llama.cpp, even if that costs tokens.")
+]
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
 
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 
 from ..corpus.reader import Corpus, read_texts
@@ -12,7 +13,7 @@ from .learning.learn import Learner
 from .learning.size import choose_size
 from .learning.study import study
 from .limits import MAX_TOKEN_LENGTH, Limits, mostly_not_ascii, read_kept
-from .llama_cpp.probe import MARKER, needs_marker, probe_pairs
+from .llama_cpp.probe import COSTLY_NOTE, MARKER, MAX_PROBE_COST, needs_marker, probe_cost, probe_pairs
 from .marks import offer_pattern
 from .summary import HeldOut, Summary, warn_if_short
 from .symbols import Symbols, add_symbols, add_whole_token, read_symbols
@@ -64,18 +65,28 @@ def extend(
     words = study(spec, texts, limits.kept.allows(offered()), summary, whole)
     limits.keep_ascii = mostly_not_ascii(words)
     markers = int(new_tokens != 0 and needs_marker(spec, base_splitting))
-    if not markers:
-        limits.kept.pairs |= probe_pairs(spec, original)
+    probe = set() if markers else probe_pairs(spec, original) - limits.kept.pairs
 
-    learner = Learner(spec, words, limits)
+    learner = Learner(
+        spec, words, replace(limits, kept=replace(limits.kept, pairs=limits.kept.pairs | probe))
+    )
     if new_tokens is None:
         new_tokens = choose_size(learner, texts, summary, "--new-tokens", markers)
-    spec, pieces = learner.grown_sparing_ascii(new_tokens - markers)
+    grown, pieces = learner.grown_sparing_ascii(new_tokens - markers)
+    # The probe has common words of Russian, Chinese and Khmer, which some bases spell in many bytes.
+    if (
+        probe
+        and limits.keep_ascii
+        and not llama_cpp
+        and (cost := probe_cost(grown, words, probe)) > MAX_PROBE_COST
+    ):
+        grown, pieces = Learner(spec, words, limits).grown(new_tokens)
+        summary.notes.append(COSTLY_NOTE.format(cost))
     if markers:
-        add_whole_token(spec, MARKER)
+        add_whole_token(grown, MARKER)
     warn_if_short(len(pieces) + markers, new_tokens, "the corpus is too small for more")
 
-    tokenizer = finish(spec, original, summary, pieces, own)
+    tokenizer = finish(grown, original, summary, pieces, own)
     if limits.kept.needs_base_class and not named_class(tokenizer):
         raise ValueError(
             "The symbols change the pipeline, and some of the kept texts would then get other ids in "

@@ -11,7 +11,7 @@ from .learning.size import choose_size
 from .learning.study import study
 from .limits import MAX_TOKEN_LENGTH, Limits
 from .marks import offer_pattern
-from .spec import Spelling, is_byte_level, replace_vocabulary
+from .spec import Spelling, is_byte_level, is_wordpiece, replace_vocabulary
 from .summary import HeldOut, Summary, warn_if_short
 
 
@@ -33,6 +33,11 @@ def train(
     limits, texts = Limits(max_token_length), HeldOut(read_texts(corpus, column=column))
     original = load(template)
     spec = editable_spec(original, "train")
+    if llama_cpp and not (is_byte_level(spec) or is_wordpiece(spec)):
+        raise ValueError(
+            "llama.cpp needs a SentencePiece tokenizer's .model file, and train writes none; "
+            "use a byte-level template, or extend this one."
+        )
     symbols = original.init_kwargs.get(SYMBOLS_KEY, ())
     required = _required_pieces(spec, symbols)
     if vocab_size is not None and vocab_size <= len(required):

@@ -220,6 +220,14 @@ def test_the_text_of_the_base_keeps_its_tokens_in_each_runtime(tmp_path, digits_
     assert tok.tokenize("1999") == list("1999")
 
 
+def test_the_file_is_found_in_a_subfolder(tmp_path, digits_apart):
+    Tokenizer.from_file(str(digits_apart / "tokenizer.json")).model.save(str(digits_apart))
+    base = AutoTokenizer.from_pretrained(tmp_path, subfolder=digits_apart.name)
+    assert from_file(saved(extend(base, corpus("nl"), new_tokens=5), tmp_path / "out")) == from_file(
+        digits_apart
+    )
+
+
 def test_a_changed_pattern_starts_from_the_file(tmp_path, digits_apart):
     tok = extend(digits_apart, corpus("hi"), new_tokens=40)
     assert FILE_NOTE in tok.summary.notes

@@ -11,7 +11,7 @@ import pytest
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 from typer.testing import CliRunner
 
-from pick_best import PickBestTokenizer, extend, merge, prune, verify
+from pick_best import PickBestTokenizer, extend, merge, prune, train, verify
 from pick_best.cli import app
 from pick_best.vocabulary.llama_cpp.convert import to_gguf
 from pick_best.vocabulary.llama_cpp.patterns import pre_tokenizer_name
@@ -72,6 +72,15 @@ def test_new_tokens_leave_the_probe_alone(name):
     assert len(ids(extended, " snelle")) < len(ids(base, " snelle"))
 
 
+def test_the_probe_is_given_up_where_it_costs_much():
+    base = named("GPT2")
+    free, held = (
+        extend(base, iter(["нещо на Български"] * 9), new_tokens=30, llama_cpp=flag) for flag in (False, True)
+    )
+    assert len(ids(free, " на")) == 1 and "pick-best gguf" in free.summary.notes[0]
+    assert held.encode(PROBE) == base.encode(PROBE)
+
+
 def test_a_changed_pattern_changes_the_probe_within_the_budget():
     base = named("GPT2")
     hindi = extend(base, corpus("hi"), new_tokens=30)
@@ -95,6 +104,8 @@ def test_with_the_option_only_a_pattern_of_llama_cpp_is_used():
     )
     with pytest.raises(ValueError, match="leave out --symbols or --llama-cpp"):
         extend(tiny.sentencepiece_bpe(), corpus("nl"), new_tokens=5, symbols=["<x>"], llama_cpp=True)
+    with pytest.raises(ValueError, match="train writes none"):
+        train(tiny.sentencepiece_bpe(), corpus("nl"), llama_cpp=True)
 
 
 @needs_llama_cpp

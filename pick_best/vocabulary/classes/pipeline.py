@@ -72,15 +72,17 @@ def file_pipeline(tokenizer: PreTrainedTokenizerFast, loaded: Pipeline) -> Pipel
     kind, name = named_class(tokenizer), tokenizer.name_or_path
     if kind is None or not name:
         return loaded
+    # The name alone does not say which subfolder, revision or cache a tokenizer came from.
+    beside = tokenizer.init_kwargs.get("vocab_file")
     try:
-        path = cached_file(name, TOKENIZER_FILE, local_files_only=True)
+        path = cached_file(Path(beside).parent if beside else name, TOKENIZER_FILE, local_files_only=True)
     except (OSError, ValueError):
         return loaded
-    return _read(kind, name, path, os.stat(path).st_mtime_ns, orjson.dumps(loaded)) or loaded
+    return _read(kind, path, os.stat(path).st_mtime_ns, orjson.dumps(loaded)) or loaded
 
 
 @lru_cache(maxsize=4)
-def _read(kind: Any, name: str, path: str, changed: int, state: bytes) -> Pipeline | None:
+def _read(kind: Any, path: str, changed: int, state: bytes) -> Pipeline | None:
     """None unless the class alone makes the difference, and not a setting or an edit by the caller."""
     loaded, filed = orjson.loads(state), orjson.loads(Path(path).read_bytes())
     # Older files leave out fields, or have others, so `tokenizers` writes the steps again.
@@ -89,5 +91,7 @@ def _read(kind: Any, name: str, path: str, changed: int, state: bytes) -> Pipeli
     pipeline = pipeline_of({**steps, "model": options})
     if pipeline == loaded or pre_tokenize(pipeline)(_ORDINARY_TEXT) != pre_tokenize(loaded)(_ORDINARY_TEXT):
         return None
-    untouched = kind.from_pretrained(name, local_files_only=True, trust_remote_code=False, gguf_file=None)
+    untouched = kind.from_pretrained(
+        Path(path).parent, local_files_only=True, trust_remote_code=False, gguf_file=None
+    )
     return pipeline if pipeline_of(spec_of(untouched)) == loaded else None

@@ -3,11 +3,14 @@
 The converter never looks at the pattern. It encodes one text, the probe, and looks up a hash of the ids.
 """
 
+from collections.abc import Mapping
 from itertools import pairwise
 
+import numpy as np
 from transformers import PreTrainedTokenizerFast
 
 from ...runtime.members.spec import Spec
+from ..learning.segment import segment
 from ..spec import is_byte_level, plain_backend
 
 # `chktxt` in llama.cpp's convert_hf_to_gguf.py (MIT licence).
@@ -19,6 +22,11 @@ PROBE = (
 )
 MARKER = "អាច😁 ?我"
 """A part of the probe that no real text has. As an added token it changes the hash, and nothing else."""
+MAX_PROBE_COST = 0.02
+COSTLY_NOTE = (
+    "llama.cpp's converter will not know this tokenizer: keeping the ids that it looks for would cost about "
+    "{:.0%} more tokens. Convert with `pick-best gguf`, or pass --llama-cpp to pay that cost."
+)
 
 
 def probe_pairs(spec: Spec, base: PreTrainedTokenizerFast) -> set[tuple[int, int]]:
@@ -28,6 +36,15 @@ def probe_pairs(spec: Spec, base: PreTrainedTokenizerFast) -> set[tuple[int, int
     encoding = plain_backend(base).encode(PROBE, add_special_tokens=False)
     tokens = zip(encoding.ids, encoding.word_ids, strict=True)
     return {(left, right) for (left, word), (right, next_word) in pairwise(tokens) if word == next_word}
+
+
+def probe_cost(spec: Spec, words: Mapping[str, int], pairs: set[tuple[int, int]]) -> float:
+    """About the share of the words' tokens that merging these pairs would save."""
+    ids, lengths = segment(spec, list(words))
+    weights, word_of = np.repeat(list(words.values()), lengths), np.repeat(np.arange(len(lengths)), lengths)
+    keys = ids[:-1].astype(np.int64) << 32 | ids[1:]
+    barred = np.isin(keys, [left << 32 | right for left, right in pairs]) & (word_of[:-1] == word_of[1:])
+    return float(weights[:-1][barred].sum() / max(weights.sum(), 1))
 
 
 def needs_marker(spec: Spec, base_pre_tokenizer: Spec | None) -> bool:
