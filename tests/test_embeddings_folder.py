@@ -82,12 +82,19 @@ def test_modules_that_cannot_be_carried_are_refused(source, grown, tmp_path, cha
 
 
 def test_the_licence_and_the_processor_are_carried_and_nothing_else(source, grown, tmp_path):
-    carried = {"LICENSE.txt": "Terms.", "NOTICE": "Credit.", "preprocessor_config.json": "{}"}
+    carried = {
+        "licence.txt": "Terms.",
+        "MODEL_LICENSE": "More.",
+        "qformer_tokenizer/vocab.txt": "a",
+        "NOTICE": "Credit.",
+        "preprocessor_config.json": "{}",
+    }
     card = "---\nlicense: other\nlicense_name: mine\nmetrics: [accuracy]\n---\n# It scores 99%\n"
+    (source / "qformer_tokenizer").mkdir()
     for name, text in {**carried, "README.md": card, "train.log": "", "model.onnx": ""}.items():
         (source / name).write_text(text)
     out = tmp_path / "out"
-    adapt_model(source, grown, output=out)
+    adapt_model(adapt_model(source, grown), grown, output=out)
     assert {name: (out / name).read_text() for name in carried} == carried
     assert metadata_load(out / "README.md") == {"license": "other", "license_name": "mine"}
     assert "99%" not in (out / "README.md").read_text()

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerFast
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from . import checkpoint
 from .companions import MODULES, read_companions
-from .fitting import BASE_FIX, fit, set_name
+from .fitting import BASE_FIX, fit, origin_of, set_name
 from .layout import embedding_of
 from .origins import Tokens, descends
 from .sentence import give_tokenizer, is_sentence_model, transformer_of
@@ -33,10 +33,11 @@ class ModelSource:
         self._unused: set[str] = set()
         self._companions: dict[str, bytes] = {}
         if isinstance(model, str | os.PathLike):
-            self.name = os.fspath(model)
+            self.name = self._origin = os.fspath(model)
             self._config = checkpoint.load_config(self.name)
         else:
-            self.name = _transformer_of(model).name_or_path
+            inner = _transformer_of(model)
+            self.name, self._origin = inner.name_or_path, origin_of(inner)
 
     @cached_property
     def base(self) -> PreTrainedTokenizerFast:
@@ -94,7 +95,8 @@ class ModelSource:
         if folder.is_file():
             raise ValueError(f"{folder} is a file; name a folder to write to.")
         # A loaded model's modules, if it has any, are in memory.
-        self._companions = self._companions or read_companions(self.name, modules=self._config is not None)
+        for name in dict.fromkeys((self._origin, self.name)):
+            self._companions = self._companions or read_companions(name, modules=self._config is not None)
 
     def fit(
         self, tokenizer: Source, *, pad_to_multiple_of: int | None = None, unrelated: bool = False

@@ -14,7 +14,7 @@ from transformers.utils import CONFIG_NAME, cached_file
 from yaml import YAMLError
 
 from ..hub.contents import read_config
-from ..runtime.storage.files import found
+from ..runtime.storage.files import CONFIG_FILE, TOKENIZER_FILES, found
 from .sentence import check_modules
 
 CARD, MODULES = "README.md", "modules.json"
@@ -23,7 +23,22 @@ _PROCESSOR_FILES = (
     *("audio_tokenizer_config.json", "chat_template.json", "normalizer.json"),
 )
 _SENTENCE_FILES = (MODULES, "config_sentence_transformers.json", "sentence_*_config.json")
-_LICENCE_FILES = ("LICEN[CS]E*", "NOTICE*", "COPYING*", "USE_POLICY*")
+_LICENCE_NAMES = (
+    "license*",
+    "licence*",
+    "*license",
+    "*license.*",
+    "notice",
+    "notice.*",
+    "copying*",
+    "use_policy*",
+)
+_LICENCE_FILES = tuple(  # In upper or lower case.
+    re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name) for name in _LICENCE_NAMES
+)
+# A processor may have a second tokenizer, such as InstructBLIP's `qformer_tokenizer`. Without that folder,
+# transformers takes the model's own in its place.
+_SECOND_TOKENIZERS = tuple(f"*_tokenizer/{name}" for name in (CONFIG_FILE, *TOKENIZER_FILES))
 _MODULE_FILES = ("*.json", "model.safetensors", "pytorch_model.bin")
 _BARE_CARD = re.compile(rb"---\n(?:(?:license\w*|base_model): .*\n)+---\n")
 
@@ -38,7 +53,12 @@ class _NoProgressBar(tqdm):
 
 def read_companions(name: str, *, modules: bool) -> dict[str, bytes]:
     """The content of each file to save beside the model that is made from `name`, by its relative path."""
-    patterns = [*_PROCESSOR_FILES, *_LICENCE_FILES, *(_SENTENCE_FILES if modules else ())]
+    patterns = [
+        *_PROCESSOR_FILES,
+        *_SECOND_TOKENIZERS,
+        *_LICENCE_FILES,
+        *(_SENTENCE_FILES if modules else ()),
+    ]
     folder = _folder_of(name, [*patterns, CARD])
     if folder is None:
         return {}
@@ -63,7 +83,7 @@ def write_companions(files: dict[str, bytes], stage: Path, target: Path) -> None
                 f"{target / name} stays as it is; add the source model's licence to it.", stacklevel=2
             )
         else:
-            (stage / name).parent.mkdir(exist_ok=True)
+            (stage / name).parent.mkdir(parents=True, exist_ok=True)
             (stage / name).write_bytes(content)
 
 

@@ -34,6 +34,8 @@ class Adaptation:
     spelled: int
     averaged: int
     """Ids that no old pieces spell, such as new special tokens. They start from the mean of all rows."""
+    origin: str = field(repr=False)
+    """The Hub id or the folder that the model was loaded from, which has its licence and its processor."""
     base: PreTrainedTokenizerFast = field(repr=False)
     """The tokenizer that the model had before."""
     new_ids: Array = field(repr=False, compare=False)
@@ -73,6 +75,7 @@ def fit(
     adopt_roles(model, new, old)
 
     model.config.new_token_ids = sorted(earlier + new_ids)
+    origin = origin_of(model)
     # Tools such as PEFT reload a model by its name, which must not be that of the old weights.
     set_name(model, "")
     model.save_pretrained = partial(_save_and_name, model)
@@ -83,12 +86,17 @@ def fit(
         copied=len(new) - len(new_ids),
         spelled=len(spellings),
         averaged=len(new_ids) - len(spellings),
+        origin=origin,
         base=old.tokenizer,
         new_ids=np.array(new_ids, np.int64),
         pieces=[spellings.get(index, []) for index in new_ids],
         moved=moved,
         tables=layout.tables,
     )
+
+
+def origin_of(model: PreTrainedModel) -> str:
+    return model.adaptation.origin if hasattr(model, "adaptation") else model.name_or_path
 
 
 def set_name(model: PreTrainedModel, name: str | os.PathLike[str]) -> None:
