@@ -49,7 +49,7 @@ class NaiveWords(Naive):
         return None if character.isascii() or character.isspace() else "sign"
 
     def encode(self, text):
-        result, history, tokens = [], [], self.primary.encode(text)
+        result, history, tokens = [], [], self.in_step(text, self.primary.encode(text))
         chunks = self.chunks(text, tokens)
         for chunk, following in zip_longest(chunks, chunks[1:]):
             own = [shape.token for shape in chunk]
@@ -72,6 +72,21 @@ class NaiveWords(Naive):
             candidates = [o for o, is_ahead in zip(offers, ahead, strict=True) if is_ahead and o is not None]
             result += min([own] * (not has_unknown) + candidates, key=len, default=own)
         return [self.ids[token.member, token.id] for token in result if token.id is not None]
+
+    def in_step(self, text, tokens):
+        """T5's offsets are early by as many characters as it removed at the start, or after a special token."""
+        if self.primary.normalize("\x04") or self.primary.is_wordpiece:
+            return tokens
+        start = 0
+        for token in tokens:
+            if token.id in self.primary.special and token.piece in text[token.start : token.end]:
+                start = token.end
+            else:
+                lag = next(
+                    at for at, character in enumerate(text[start:]) if self.primary.normalize(character)
+                )
+                token.start, token.end = token.start + lag, token.end + lag
+        return tokens
 
     def normalized(self, word):
         parts = self.primary.normalize(word).replace("▁", " ").split()

@@ -4,6 +4,7 @@ Only the first pickles, so using a tokenizer never changes its pickle or its has
 """
 
 import json
+from numbers import Integral
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
@@ -95,7 +96,7 @@ class Composition:
 
     def _new_picker(self, member: int | None, split_special: bool) -> Picker:
         numbers = list(range(len(self.members)))
-        if member is not None and member not in numbers:
+        if member is not None and not (isinstance(member, Integral) and member in numbers):
             raise ValueError(f"There is no member {member!r}; pass a number from 0 to {numbers[-1]}.")
         if member is not None or len(numbers) == 1:
             return MemberPicker(self.decoder, self.rule, member or 0, split_special)

@@ -203,3 +203,8 @@ def with_changed_probe(folder):
 def test_a_folder_whose_ids_a_library_has_changed_does_not_load(tmp_path):
     with pytest.raises(ValueError, match=r"other ids than when it was saved.*'0\.1\.2'"):
         AutoTokenizer.from_pretrained(with_changed_probe(tmp_path))
+
+
+def test_the_package_loads_a_composite_from_a_subfolder(tok, tmp_path):
+    tok.save_pretrained(tmp_path / "sub")
+    assert PickBestTokenizer.from_pretrained(tmp_path, subfolder="sub")(TEXTS) == tok(TEXTS)

@@ -1,6 +1,7 @@
 """Granularity "word": the primary's language keeps its ids, prompts keep theirs, and the table changes none."""
 
 import random
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -122,6 +123,47 @@ def test_a_character_that_the_primary_removes_shifts_no_word(start):
     tok, text = compose(("t5", "xlmr")), "Het is een mooie dag, en wij gaan morgen naar het strand"
     assert tok.decode(ids_of(tok, start + text)) == text
     assert len(ids_of(tok, start + text)) < len(ids_of(member("t5"), text))
+
+
+@pytest.mark.parametrize(
+    ("text", "decoded"),
+    [
+        ("\x1b(世界) x", "(世界) x"),
+        ("\x1b[1m{a}", "[1m{a}"),
+        ("\x01\x02a世b", "a世b"),
+        ("ok</s>\x04(世界) x", "ok</s> (世界) x"),
+        ("\x04<", "<"),
+    ],
+)
+def test_nor_does_it_shift_an_unknown_word(text, decoded):
+    tok = compose(("t5", "bytes-hi"))
+    assert tok.decode(tok(["\x04", text], add_special_tokens=False).input_ids[1]) == decoded
+
+
+@pytest.mark.parametrize("primary", ["t5", "bert", "unigram", "wordpiece", "nfc", "holes"])
+def test_no_character_is_lost_or_doubled(primary):
+    """This does without the naive reference, which could share a mistake."""
+    tok, stock = compose((primary, "bytes-hi", "bytes-fr")), member(primary)
+    normalize = getattr(stock.backend_tokenizer.normalizer, "normalize_str", str)
+
+    def letters(text):
+        return sorted(c for c in unicodedata.normalize("NFKD", normalize(text)) if c.isalnum())
+
+    @given(st.sampled_from(["", "\x04", "\x1b\x7f"]), documents)
+    def check(start, text):
+        ids = ids_of(tok, start + text)
+        assume(tok.unk_token_id not in ids)
+        assert letters(tok.decode(ids)) == letters(start + text)
+
+    check()
+
+
+def test_offsets_inside_a_respelled_word_are_in_the_text_as_it_was_given():
+    tok = PickBestTokenizer([tiny.byte_level(nfc=True), member("gpt2")])
+    text = unicodedata.normalize("NFD", " téléphonés régénérés")
+    encoded = tok(text, return_offsets_mapping=True)
+    parts = [unicodedata.normalize("NFC", text[start:end]) for start, end in encoded.offset_mapping]
+    assert parts == tok.batch_decode([[index] for index in encoded.input_ids]) and len(parts) > 4
 
 
 def test_a_letter_that_a_member_normalizes_costs_it_that_letter_alone(headline):

@@ -4,6 +4,8 @@ Only earlier text decides a word. So text that the primary is best at keeps the 
 prompt keeps its ids when a completion follows.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..members.member import Member, MemberEncoding
@@ -11,15 +13,18 @@ from ..ragged import Array, IdSet, Ragged, bounds_of, ranges
 from ..threads import built_once, exclusive, lazy
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch
+from .chunks import Chunks, NewWords
 from .picker import Picker
 from .picks import Picks, Scores
 from .settings import WordSettings
 from .short_text import ShortTextRule
 from .word_table import Respellings, WordTable
-from .words import Chunks, NewWords, WordCutter
+from .words import WordCutter
 
 # A saving and a member's number share 32 bits, so a larger saving on one word counts as this.
 _MAX_SAVING = 1 << 22
+# Inside a longer word whose length the normalizer changes, offsets are approximate.
+_MAX_REALIGNED = 500
 
 
 class WordPicker(Picker):
@@ -75,6 +80,18 @@ def _decodes_to(member: Member, tokens: Ragged, words: NewWords, rows: Array) ->
     return is_faithful
 
 
+def _undo_normalizing(offsets: Array, word: str, normalize: Callable[[str], str]) -> None:
+    """Turn offsets in the normalized word into offsets in `word`, in place."""
+    if len(word) <= _MAX_REALIGNED:
+        passed = np.maximum.accumulate(
+            [len(normalize(word[:end]).lstrip(" ▁")) for end in range(len(word) + 1)]
+        )
+        offsets[:, 0] = passed.searchsorted(offsets[:, 0], "right") - 1
+        offsets[:, 1] = (
+            passed.searchsorted(passed.take(passed.searchsorted(offsets[:, 1]), mode="clip"), "right") - 1
+        )
+
+
 class WordPicks(Picks):
     def __init__(self, picker: WordPicker, table: WordTable, batch: TextBatch) -> None:
         self._picker, self._batch = picker, batch
@@ -83,7 +100,7 @@ class WordPicks(Picks):
         keys = chunks.keys(picker.maps[0].take(encoding.tokens.values))
         self._entries = table.find(keys, lambda rows: picker.respell(chunks.describe(rows), keys.take(rows)))
         self._known = table.entries
-        self._words = self._known.is_word.take(self._entries).nonzero()[0]
+        self._word_chunks = self._known.is_word.take(self._entries).nonzero()[0]
         """The chunks that are words."""
         self._chunk_winners = self._choose(list(range(1, len(picker.members))))
         self._picked = self._tokens_of(self._chunk_winners)
@@ -93,7 +110,7 @@ class WordPicks(Picks):
 
     def _choose(self, members: list[int]) -> Array:
         """The winner of each chunk, if these members compete with the primary."""
-        chunks, settings, words = self._chunks, self._picker.settings, self._words
+        chunks, settings, words = self._chunks, self._picker.settings, self._word_chunks
         # A lead counts the last words, but none from before the last special token or from another unit.
         restarts = np.append(chunks.specials, self._encoding.tokens.bounds[self._batch.units])
         firsts = words.searchsorted(chunks.tokens.bounds.searchsorted(np.sort(restarts)))
@@ -102,14 +119,15 @@ class WordPicks(Picks):
         needed = settings.lead_needed((upto - since).astype(np.int32))
 
         savings = self._known.savings.take(self._entries.take(words), axis=0)
-        best = np.full(len(words), 255, np.int32)  # The most tokens saved, and then the earliest member.
+        # An offer is the tokens saved, and in its last byte 255 less the member. So the largest is the best.
+        best = np.full(len(words), 255, np.int32)
         for member in members:
             own = savings[:, member].copy()
             saved = bounds_of(own, np.int32)
             own *= saved[1:] - saved.take(since) >= needed
-            np.maximum(best, own << 8 | 255 - member, out=best)
+            np.maximum(best, (own << 8) + (255 - member), out=best)
         winners = np.zeros(len(self._entries), np.uint8)
-        winners[words] = ~best.astype(np.uint8)
+        winners[words] = 255 - (best & 255)
 
         # Where the primary has an unknown token, a member need not be ahead.
         entries, competing = self._entries[chunks.with_unknown][:, None], np.array([0, *members])
@@ -124,7 +142,7 @@ class WordPicks(Picks):
         return Ragged.cut(known.ids, known.starts.take(cells), known.counts.take(cells))
 
     def scores(self) -> Scores:
-        words, entries = self._words, self._entries[self._words]
+        words, entries = self._word_chunks, self._entries[self._word_chunks]
         counts, qualified = self._known.counts[entries].T, self._known.qualified[entries].T
 
         def places() -> Array:
@@ -164,9 +182,13 @@ class WordPicks(Picks):
         chunks, tokens = self._chunks, self._picked.take(won)
         origins = self._page.starts[chunks.text_bounds.searchsorted(won, "right") - 1]
         solid, high = (places - origins for places in chunks.extents(won))
-        low = self._encoding.offsets[chunks.tokens.bounds[won], 0]
-        is_spaced = self._vocabulary.table.first_byte[tokens.values[tokens.bounds[:-1]]] == ord(" ")
-        own = self._vocabulary.table.offsets(tokens, []) + (solid - is_spaced).repeat(tokens.lengths)[:, None]
+        low, table = chunks.places[0, chunks.tokens.bounds[won]] - origins, self._vocabulary.table
+        is_spaced = table.first_byte[tokens.values[tokens.bounds[:-1]]] == ord(" ")
+        own = table.offsets(tokens, []) - is_spaced.repeat(tokens.lengths)[:, None]
+        for word in (own[tokens.bounds[1:] - 1, 1] != high - solid).nonzero()[0].tolist():
+            text = self._page.text[origins[word] + solid[word] : origins[word] + high[word]]
+            _undo_normalizing(Ragged(own, tokens.bounds).row(word), text, self._picker.members[0].normalize)
+        own += solid.repeat(tokens.lengths)[:, None]
         own[tokens.bounds[:-1], 0], own[tokens.bounds[1:] - 1, 1] = low, high
         low, high = low.repeat(tokens.lengths), high.repeat(tokens.lengths)
         own[:, 0] = np.maximum(np.minimum(own[:, 0], high - 1), low)
@@ -175,4 +197,5 @@ class WordPicks(Picks):
         return offsets
 
     def _word_ids(self) -> Array:
-        return self._primary_word_ids(self._picker.members[0], self._encoding.offsets[:, 1])
+        ends = self._chunks.places[1] - self._page.origins(self._encoding.tokens)
+        return self._primary_word_ids(self._picker.members[0], ends)

@@ -85,7 +85,8 @@ class WordTable:
             self._hashes = _extended(self._hashes, size, hashes)
             self._key_lengths = _extended(self._key_lengths, size, key_lengths)
             new = new._replace(starts=new.starts + ids)
-            self.entries = Respellings(*map(_extended, self.entries, [size] * 5 + [ids], new))
+            used = [ids if name == "ids" else size for name in new._fields]
+            self.entries = Respellings(*map(_extended, self.entries, used, new))
 
             entries = np.arange(size, self._size)
             pending = entries[(hashes != 0) & (entries < _MAX_SLOTTED)]
