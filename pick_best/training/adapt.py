@@ -203,7 +203,8 @@ def _save(source: ModelSource, folder: Path) -> None:
     if isinstance(done := source.model.adaptation, TrainedAdaptation):
         with staged(folder) as stage:
             (stage / FILE_NAME).write_text(done.evaluation.to_json(), encoding="utf-8")
-        resume_file(folder).unlink(missing_ok=True)
+        if (resume := resume_file(folder)).exists():
+            resume.unlink()
     else:  # An earlier model's figures would go on this one's card.
         (folder / FILE_NAME).unlink(missing_ok=True)
 

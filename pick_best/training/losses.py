@@ -32,7 +32,7 @@ class EncoderLoss(torch.nn.Module):
                 torch.stack([s[: at[-1] + 1].mean(dim=0) for s, at in zip(sides, ends, strict=True)])
             )
         words, passages = torch.cat(spans, dim=1), torch.stack(wholes, dim=1)
-        return _distance(*words) + _PASSAGE_WEIGHT * _distance(*passages, among=words[1])
+        return _distance(*words) + _PASSAGE_WEIGHT * _distance(passages[0], passages[1], words[1])
 
 
 class DecoderLoss(torch.nn.Module):

@@ -1,5 +1,6 @@
 """Save a run now and then, so that the same command goes on from there."""
 
+import io
 import pickle
 import time
 import warnings
@@ -40,11 +41,19 @@ class Saver:
         return None
 
     def save_if_due(self, state: Callable[[], dict[str, Any]]) -> None:
-        if self._path is not None and time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_SAVES:
-            # Through a Python file, a full disk is an OSError.
-            with staged(self._path.parent) as stage, open(stage / self._path.name, "wb") as file:
-                torch.save({"fingerprint": self._fingerprint, "state": state()}, file)
-            self._saved_at = time.monotonic()
+        if self._path is None or time.monotonic() - self._saved_at < _SECONDS_BETWEEN_SAVES:
+            return
+        try:
+            with staged(self._path.parent) as stage:
+                saved = io.BytesIO()  # Writing a file, torch reports a full disk as a RuntimeError.
+                torch.save({"fingerprint": self._fingerprint, "state": state()}, saved)
+                (stage / self._path.name).write_bytes(saved.getbuffer())
+        except OSError as error:  # The output may still be writable, as a mounted volume is.
+            warnings.warn(
+                f"Cannot save {self._path} ({error}); training goes on, but cannot be resumed.", stacklevel=2
+            )
+            self._path = None
+        self._saved_at = time.monotonic()
 
     def discard(self) -> None:
         if self._path is not None:

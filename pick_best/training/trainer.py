@@ -76,10 +76,19 @@ class Trainer:
 
     def run(self, resume: Path | None = None) -> Training:
         """Train, and leave the best rows in the model. The run is saved to `resume`, and continued from it."""
-        saver, budget = Saver(resume, self._fingerprint()), self._plan.tokens
+        saver = Saver(resume, self._fingerprint())
         if state := saver.load():
             self._restore(state)
-        training, console = self._training, Console(stderr=True)
+        try:
+            self._loop(saver)
+        except ValueError:  # The saved run would only lead here again.
+            saver.discard()
+            raise
+        self.student.install(self._best, self._dtype)
+        return self._training
+
+    def _loop(self, saver: Saver) -> None:
+        training, budget, console = self._training, self._plan.tokens, Console(stderr=True)
         columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), "tokens", TimeRemainingColumn())
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task("", total=budget, completed=training.tokens)
@@ -89,15 +98,12 @@ class Trainer:
                 if training.steps and training.tokens + size(batch) > budget:
                     break
                 if not self.step(batch):
-                    saver.discard()
                     raise not_finite(f"The loss after {training.tokens:,} tokens")
                 if training.tokens >= len(training.held_out) * budget / self._plan.checks:
                     self._check()
                 saver.save_if_due(self._state)
         if training.held_out[-1][0] < training.tokens:
             self._check()
-        self.student.install(self._best, self._dtype)
-        return training
 
     def step(self, batch: list[Example]) -> bool:
         """Learn from `batch`. False if its loss or a gradient is not finite."""

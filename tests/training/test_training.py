@@ -1,4 +1,5 @@
 import copy
+import functools
 import math
 
 import pytest
@@ -9,6 +10,7 @@ from pick_best import PickBestTokenizer, adapt_model, evaluate, extend, merge, p
 from pick_best.evaluation.results import Evaluation
 from pick_best.training import resume, trainer
 from pick_best.training.adapt import OWN_SAMPLES, Run
+from pick_best.training.plan import Plan
 from tests import tiny
 from tests.training.small import DECODERS, documents, small_model
 
@@ -273,3 +275,41 @@ def test_rows_of_an_earlier_adaptation_are_pointed_out():
         trained(
             adapt_model(small_model(BASE), GROWN, base=BASE), None, base=None, new_tokens=5, train_tokens=100
         )
+
+
+def losses_with(monkeypatch, **weights):
+    """Bits per byte on the held-out corpus and on the model's own samples."""
+    monkeypatch.setattr("pick_best.training.adapt.Plan", functools.partial(Plan, **weights))
+    return [row.bits_per_byte for row in trained(train_tokens=2000).adaptation.evaluation.rows[1::2]]
+
+
+def test_the_home_loss_protects_the_models_own_text(monkeypatch):
+    assert losses_with(monkeypatch)[1] < losses_with(monkeypatch, home_weight=0)[1]
+
+
+def test_the_guide_alone_teaches_the_corpus(monkeypatch):
+    others = {"next_token_weight": 0, "state_weight": 0, "home_weight": 0}
+    assert (
+        losses_with(monkeypatch, **others)[0] < 0.97 * losses_with(monkeypatch, shared_rate=0, own_rate=0)[0]
+    )
+
+
+def test_a_held_out_loss_that_is_not_finite_leaves_no_saved_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(resume, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(
+        "pick_best.training.student.Student.install",
+        lambda self, *_: self.network.model.lm_head.weight.fill_(math.nan),
+    )
+    with pytest.raises(ValueError, match="not finite"):
+        trained(output=tmp_path / "out")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_run_that_cannot_be_saved_goes_on(tmp_path, monkeypatch):
+    def refuse(folder):
+        raise PermissionError(folder)
+
+    monkeypatch.setattr(resume, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(resume, "staged", refuse)
+    with pytest.warns(UserWarning, match="cannot be resumed"):
+        assert_learned(trained(output=tmp_path / "out"))
