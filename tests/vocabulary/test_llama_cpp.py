@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from transformers import AutoTokenizer, BertConfig, LlamaConfig, LlamaForCausalLM
 from typer.testing import CliRunner
 
 from pick_best import PickBestTokenizer, extend, merge, prune, train, verify
@@ -165,6 +165,15 @@ def test_qwen_keeps_marks_in_words_and_other_ids_are_found(tmp_path):
     )
     result = CliRunner().invoke(app, ["verify", str(folder), "--gguf", str(file)])
     assert result.exit_code == 1 and "FAILED  llama.cpp" in result.output
+
+
+@needs_llama_cpp
+def test_wordpiece_is_converted(tmp_path):
+    tok = extend(named("Bert"), corpus("nl", "zh"), new_tokens=80)
+    BertConfig(architectures=["BertModel"], vocab_size=len(tok)).save_pretrained(tmp_path)
+    tok.save_pretrained(tmp_path)
+    to_gguf(tmp_path, tmp_path / "out.gguf", vocab_only=True)
+    assert llama_tokenize(tmp_path / "out.gguf", "de snelle vos 你好") == tok.encode("de snelle vos 你好")
 
 
 @needs_llama_cpp

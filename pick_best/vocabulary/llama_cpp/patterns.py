@@ -2,7 +2,7 @@
 
 from ...runtime.members.patterns import GPT2_PATTERN
 from ...runtime.members.spec import Spec
-from ..spec import explicit_steps, is_byte_level, split_on
+from ..spec import explicit_steps, is_byte_level, is_wordpiece, split_on
 from ..stock import QWEN2_PATTERN, QWEN3_5_PATTERN
 
 _DIGITS = {"type": "Digits", "individual_digits": True}
@@ -30,7 +30,9 @@ _SPLITS = {
 
 
 def pre_tokenizer_name(spec: Spec) -> str | None:
-    """None for a tokenizer that is not byte-level, and for a pattern that is not listed here."""
+    """None for SentencePiece, which needs no name, and for a pattern that is not listed here."""
+    if is_wordpiece(spec):
+        return "bert-bge"
     splits = [step for step in explicit_steps(spec) if step["type"] != "ByteLevel"]
     name = next((name for name, known in _SPLITS.items() if splits == known and is_byte_level(spec)), None)
     # The two differ in whether a word that is in the vocabulary needs merges.

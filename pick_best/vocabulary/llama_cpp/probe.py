@@ -31,7 +31,9 @@ COSTLY_NOTE = (
 
 def probe_pairs(spec: Spec, base: PreTrainedTokenizerFast) -> set[tuple[int, int]]:
     """The pairs of ids that must not merge, if the probe is to keep its ids."""
-    if not is_byte_level(spec):  # The converter reads the others from their SentencePiece model.
+    if not is_byte_level(
+        spec
+    ):  # SentencePiece needs no hash, and WordPiece must learn the probe's characters.
         return set()
     encoding = plain_backend(base).encode(PROBE, add_special_tokens=False)
     tokens = zip(encoding.ids, encoding.word_ids, strict=True)
