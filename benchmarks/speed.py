@@ -84,10 +84,16 @@ def south(rounds=7):
 SUITES = {suite.__name__: suite for suite in (latin, world, east, south)}
 
 
+def saved_and_loaded(members, granularity):
+    with tempfile.TemporaryDirectory() as folder:
+        PickBestTokenizer(members, granularity=granularity).save_pretrained(folder)
+        return AutoTokenizer.from_pretrained(folder)
+
+
 def against_stock(suite, granularity, work, size=1000, sentences=False, languages=None):
     members = suite.members(languages)
     members[0].pad_token = members[0].pad_token or members[0].eos_token
-    tok = PickBestTokenizer(members, granularity=granularity)
+    tok = saved_and_loaded(members, granularity)
     return partial(work, tok), partial(work, members[0]), suite.batches(size, languages, sentences)
 
 
@@ -143,7 +149,7 @@ def flat(suite, granularity, languages=None):
     members = suite.members(languages)
     specs = [{**json.loads(member.backend_tokenizer.to_str()), "post_processor": None} for member in members]
     engines = [fastokens.Tokenizer.from_json_str(json.dumps(spec)) for spec in specs]
-    tok = PickBestTokenizer(members, granularity=granularity)
+    tok = saved_and_loaded(members, granularity)
     return (
         partial(tok.encode_flat, add_special_tokens=False),
         partial(by_hand, engines),
@@ -152,7 +158,7 @@ def flat(suite, granularity, languages=None):
 
 
 def against_tokenizers(suite, granularity, members):
-    tok = PickBestTokenizer(members, granularity=granularity)
+    tok = saved_and_loaded(members, granularity)
     return tok, partial(by_hand, [member.backend_tokenizer for member in members]), suite.batches(400)
 
 

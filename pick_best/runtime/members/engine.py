@@ -27,7 +27,7 @@ SEPARATOR = "\0\x1f"
 """Texts go to fastokens joined by this, so that it keeps its cache of words; see `_RecentEngines`."""
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # A thread's cached words are dropped each time it has read this many characters. That bounds memory.
-_CACHED_ENGINES, _CACHE_LIFE = 4, 100_000_000
+CACHED_ENGINES, _CACHE_LIFE = 4, 100_000_000
 _SMALLEST = """{"added_tokens": [], "model": {"type": "BPE", "vocab": {"a": 0}, "merges": []},
 "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true}}"""
 BARE_TOKEN = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
@@ -48,14 +48,14 @@ class _RecentEngines(threading.local):
     """
 
     def __init__(self) -> None:
-        self._engines: deque[int] = deque(maxlen=_CACHED_ENGINES)
+        self._engines: deque[int] = deque(maxlen=CACHED_ENGINES)
         self._read = 0
 
     def has(self, engine: int, characters: int) -> bool:
         self._read += characters
         if self._read > _CACHE_LIFE:
             self._read = 0
-            for _ in range(_CACHED_ENGINES):  # Nothing but other models makes fastokens let go of its words.
+            for _ in range(CACHED_ENGINES):  # Nothing but other models makes fastokens let go of its words.
                 fastokens.Tokenizer.from_json_str(_SMALLEST).encode("a")
         if engine in self._engines:
             return True
@@ -97,10 +97,21 @@ class FastEngine:
 
     def encode_one(self, text: str) -> list[int] | None:
         """None if fastokens cannot read it, or would have to make a new cache for it."""
-        if SEPARATOR in text or not _recent.has(id(self), len(text)):
+        return None if SEPARATOR in text else self._encode_cached(text)
+
+    def encode_few(self, texts: Texts) -> list[list[int]] | None:
+        """As `encode_one`, for a few short texts in one call."""
+        ids, rows, start = self._encode_cached(texts.joined), [], 0
+        if ids is None or ids.count(self._separator) != len(texts) - 1:
             return None
+        for _ in texts[1:]:
+            rows.append(ids[start : (end := ids.index(self._separator, start))])
+            start = end + 1
+        return [*rows, ids[start:]]
+
+    def _encode_cached(self, text: str) -> list[int] | None:
         try:
-            return self._tokenizer.encode(text).ids
+            return self._tokenizer.encode(text).ids if _recent.has(id(self), len(text)) else None
         except ValueError:
             return None
 

@@ -126,6 +126,14 @@ class Member(TokenTable):
         ids = self.engine.encode(text).ids
         return ids, not (exact.is_doubtful(text, ids) or exact.preparation.adds_prefix(text))
 
+    def encode_few(self, texts: Texts) -> list[list[int]] | None:
+        """The ids of a few short texts, if fastokens is running and they spell exactly those texts."""
+        exact = self.exact
+        if not (exact and self.fast) or (exact.preparation.nfc and not is_nfc(texts.joined)):
+            return None
+        rows = self.fast.encode_few(exact.prepare(texts)) if exact.preparation.prefix == "never" else None
+        return None if rows is None or exact.is_doubtful(texts.joined, chain.from_iterable(rows)) else rows
+
     def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""
         if not (self.exact and self.fast and self.pattern):

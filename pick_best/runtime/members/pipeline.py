@@ -5,6 +5,7 @@ fastokens gives the same ids as `tokenizers`. The few texts for which this may n
 """
 
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ..ragged import IdSet, Ragged
@@ -113,7 +114,7 @@ class ExactPipeline:
         rows = [row for forbidden in present for row, text in enumerate(texts) if forbidden in text]
         return rows + tokens.rows_at(self._doubtful.places(tokens.values))
 
-    def is_doubtful(self, text: str, ids: list[int]) -> bool:
+    def is_doubtful(self, text: str, ids: Iterable[int]) -> bool:
         return not self._doubtful.ids.isdisjoint(ids) or any(map(text.__contains__, self._forbidden))
 
 

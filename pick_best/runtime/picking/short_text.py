@@ -1,16 +1,18 @@
 """The rule of granularity "word" for one short text, on lists. `by_word.py` has it on arrays."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import itemgetter
 
 import numpy as np
 
-from ..members.config import dumps
+from ..members.config import dumps, shell
+from ..members.engine import CACHED_ENGINES, Texts
 from ..members.member import Member
 from ..members.nfc import is_nfc
 from ..members.spec import to_byte_level
 from ..ragged import Array, IdSet
+from ..threads import built_once
 from .settings import WordSettings
 from .words import KEPT, SPLIT, WordCutter, continues
 
@@ -35,16 +37,11 @@ class ShortTextRule:
         self._maps, self._flags = [ids.data for ids in maps], cutter.flags.tobytes()
         self._needed = settings.lead_needed(np.arange(settings.window + 1)).tolist()
         self._continues = continues(np.arange(2 * SPLIT)[:, None], np.arange(2 * SPLIT)).tolist()
-        splitters: dict[str, _Splitter] = {}
-        self._others = [
-            (
-                splitters.setdefault(_pipeline_key(member), _splitter(member)),
-                member.engine.model.tokenize,
-                {*special.places(ids).tolist(), *member.unknown.nonzero()[0].tolist()},
-            )
-            for member, ids in zip(members[1:], maps[1:], strict=True)
+        self._barred = [
+            {*special.places(ids).tolist(), *member.unknown.nonzero()[0].tolist()}
+            for member, ids in zip(members, maps, strict=True)
         ]
-        """For each other member: how it splits a word, how it encodes a part, and its ids that disqualify it."""
+        """For each member, its own ids that disqualify it."""
         self._known: dict[_Ids, _Chunk] = {}
 
     def pick(self, own: list[int]) -> list[int]:
@@ -52,14 +49,20 @@ class ShortTextRule:
         flags = bytes(map(self._flags.__getitem__, own))
         if max(flags, default=0) >= SPLIT:
             flags = self._cutter.flags_of(np.array(own)).tobytes()
+        tokens, joins, pairs = tuple(own), self._continues, zip(flags, flags[1:] + b"\0", strict=False)
+        ends = [end for end, (before, after) in enumerate(pairs, 1) if not joins[before][after]]
+        places = list(map(slice, [0, *ends], ends))
+        chunks = list(map(tokens.__getitem__, places))
+        if len(self._known) > MAX_REMEMBERED:
+            self._known = {}
+        known = self._known
+        if new := {chunk: flags[at] for chunk, at in zip(chunks, places, strict=True) if chunk not in known}:
+            known.update(self._respell(new))
+
         picked: list[int] = []
         history: list[_Ids] = []
-        tokens, start, joins, known = tuple(own), 0, self._continues, self._known
-        for end, (before, after) in enumerate(zip(flags, flags[1:] + b"\0", strict=False), 1):
-            if joins[before][after]:
-                continue
-            chunk = tokens[start:end]
-            ids, savings, shorter = known.get(chunk) or self._remember(chunk, flags[start:end])
+        for chunk in chunks:
+            ids, savings, shorter = known[chunk]
             if savings:
                 history.append(savings)
                 for _, member, respelled in shorter:
@@ -70,31 +73,50 @@ class ShortTextRule:
             elif not self._cutter.special.ids.isdisjoint(chunk):
                 history = []
             picked += ids
-            start = end
         return picked
 
-    def _remember(self, chunk: _Ids, flags: bytes) -> _Chunk:
-        savings, shorter = [], []
-        if not any(map(KEPT.__and__, flags)) and (chunk[1:] or not self._cutter.is_space[chunk[0]]):
-            data = b"".join(map(self._members[0].pieces.__getitem__, chunk))
-            word, savings = data.decode(errors="replace"), [0]
-            last_split = None
-            for number, (split, tokenize, barred) in enumerate(self._others, 1):
-                if split is not last_split:
-                    last_split, (parts, is_exact) = split, split(word)
-                member = self._members[number]
-                own = [token.id for part in parts for token in tokenize(part)] or member.engine.encode(
+    def _respell(self, flags: dict[_Ids, bytes]) -> Iterator[tuple[_Ids, _Chunk]]:
+        """Describe some new chunks, given their tokens' flags."""
+        words, pieces, own_id = [], self._members[0].pieces.__getitem__, self._maps[0].__getitem__
+        for chunk, own in flags.items():
+            if any(map(KEPT.__and__, own)) or (len(chunk) == 1 and self._cutter.is_space[chunk[0]]):
+                yield chunk, (tuple(map(own_id, chunk)), (), ())
+            else:
+                words.append(chunk)
+        texts = Texts([b"".join(map(pieces, word)).decode(errors="replace") for word in words])
+        for word, *offers in zip(words, *self._encode(texts), strict=True) if words else ():
+            savings, shorter = [0], []
+            for number, ids in enumerate(offers, 1):
+                savings.append(len(word) - len(ids) if ids and self._barred[number].isdisjoint(ids) else 0)
+                if savings[-1] > 0:
+                    shorter.append((len(ids), number, tuple(map(self._maps[number].__getitem__, ids))))
+            yield word, (tuple(map(own_id, word)), tuple(savings), tuple(sorted(shorter)))
+
+    def _encode(self, words: Texts) -> Iterator[list[list[int]]]:
+        """Each other member's ids for each word. They are none if they do not decode to it."""
+        last_split = None
+        for number, member in enumerate(self._members[1:]):
+            if len(self._members) <= CACHED_ENGINES:  # With more, fastokens would drop a cache at each call.
+                if member.should_start(len(words.joined)):
+                    member.start_fastokens()
+                if rows := member.encode_few(words):
+                    yield rows
+                    continue
+            if (split := self._splitters[number]) is not last_split:
+                last_split, all_parts = split, list(map(split, words))
+            rows, tokenize = [], member.engine.model.tokenize
+            for word, (parts, is_exact) in zip(words, all_parts, strict=True):
+                ids = [token.id for part in parts for token in tokenize(part)] or member.engine.encode(
                     word
                 ).ids
-                qualifies = is_exact or b"".join(map(member.pieces.__getitem__, own)) == data
-                savings.append(saved := len(chunk) - len(own) if qualifies and barred.isdisjoint(own) else 0)
-                if saved > 0:
-                    shorter.append((len(own), number, tuple(map(self._maps[number].__getitem__, own))))
-        if len(self._known) > MAX_REMEMBERED:
-            self._known.clear()
-        ids = tuple(map(self._maps[0].__getitem__, chunk))
-        self._known[chunk] = result = ids, tuple(savings), tuple(sorted(shorter))
-        return result
+                is_faithful = is_exact or b"".join(map(member.pieces.__getitem__, ids)) == word.encode()
+                rows.append(ids if is_faithful else [])
+            yield rows
+
+    @built_once
+    def _splitters(self) -> list[_Splitter]:
+        shared: dict[str, _Splitter] = {}
+        return [shared.setdefault(_pipeline_key(member), _splitter(member)) for member in self._members[1:]]
 
 
 def _pipeline_key(member: Member) -> str:
@@ -109,7 +131,8 @@ def _splitter(member: Member) -> _Splitter:
     There are none if an added token may be in the word. Calling the model itself costs a third of an
     `encode`, and members with one pipeline share this step.
     """
-    normalize, pre_tokenizer, pattern = member.normalize, member.engine.pre_tokenizer, member.pattern
+    normalize, pattern = member.normalize, member.pattern
+    pre_tokenizer = shell(pre_tokenizer=member.spec["pre_tokenizer"]).pre_tokenizer
     contents = {form for token in member.added for form in (token["content"], normalize(token["content"]))}
     find_added = re.compile("|".join(map(re.escape, contents)) or "(?!)").search
 
