@@ -13,8 +13,8 @@ from tqdm import tqdm
 from transformers.utils import CONFIG_NAME, cached_file
 from yaml import YAMLError
 
-from ..hub.contents import read_config
-from ..runtime.storage.files import CONFIG_FILE, TOKENIZER_FILES, found
+from ..hub.contents import LICENCE_FILES, SECOND_TOKENIZERS, read_config
+from ..runtime.storage.files import found
 from .sentence import check_modules
 
 CARD, MODULES = "README.md", "modules.json"
@@ -23,22 +23,6 @@ _PROCESSOR_FILES = (
     *("audio_tokenizer_config.json", "chat_template.json", "normalizer.json"),
 )
 _SENTENCE_FILES = (MODULES, "config_sentence_transformers.json", "sentence_*_config.json")
-_LICENCE_NAMES = (
-    "license*",
-    "licence*",
-    "*license",
-    "*license.*",
-    "notice",
-    "notice.*",
-    "copying*",
-    "use_policy*",
-)
-_LICENCE_FILES = tuple(  # In upper or lower case.
-    re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name) for name in _LICENCE_NAMES
-)
-# A processor may have a second tokenizer, such as InstructBLIP's `qformer_tokenizer`. Without that folder,
-# transformers takes the model's own in its place.
-_SECOND_TOKENIZERS = tuple(f"*_tokenizer/{name}" for name in (CONFIG_FILE, *TOKENIZER_FILES))
 _MODULE_FILES = ("*.json", "model.safetensors", "pytorch_model.bin")
 _BARE_CARD = re.compile(rb"---\n(?:(?:license\w*|base_model): .*\n)+---\n")
 
@@ -55,8 +39,8 @@ def read_companions(name: str, *, modules: bool) -> dict[str, bytes]:
     """The content of each file to save beside the model that is made from `name`, by its relative path."""
     patterns = [
         *_PROCESSOR_FILES,
-        *_SECOND_TOKENIZERS,
-        *_LICENCE_FILES,
+        *SECOND_TOKENIZERS,
+        *LICENCE_FILES,
         *(_SENTENCE_FILES if modules else ()),
     ]
     folder = _folder_of(name, [*patterns, CARD])
@@ -75,7 +59,7 @@ def read_companions(name: str, *, modules: bool) -> dict[str, bytes]:
 
 def write_companions(files: dict[str, bytes], stage: Path, target: Path) -> None:
     """Write to `stage`, on its way to `target`, where a licence or a written card is the user's and stays."""
-    theirs = found(target, (CARD, *_LICENCE_FILES))
+    theirs = found(target, (CARD, *LICENCE_FILES))
     for name, content in files.items():
         there = (target / name).read_bytes() if target / name in theirs else content
         if there != content and not _BARE_CARD.fullmatch(there):

@@ -5,6 +5,7 @@ and those can hold local paths and access tokens.
 """
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -25,10 +26,26 @@ CONFIGS = (
     *("processor_config.json", "*preprocessor_config.json", "audio_tokenizer_config.json"),
     *("config_sentence_transformers.json", "sentence_*_config.json", "router_config.json"),
 )
+_LICENCE_NAMES = (
+    "license*",
+    "licence*",
+    "*license",
+    "*license.*",
+    "notice",
+    "notice.*",
+    "copying*",
+    "use_policy*",
+)
+LICENCE_FILES = tuple(  # In upper or lower case.
+    re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name) for name in _LICENCE_NAMES
+)
+# A processor may have a second tokenizer, such as InstructBLIP's `qformer_tokenizer`. Without that folder,
+# transformers takes the model's own in its place.
+SECOND_TOKENIZERS = tuple(f"*_tokenizer/{name}" for name in (CONFIG_FILE, *TOKENIZER_FILES))
 _RUNTIME = "pick_best_*.py"
 _WEIGHTS = (*WEIGHT_FILES, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
 _MODULES = "modules.json"
-_OTHERS = (README, "LICEN[CS]E*", "NOTICE*", "COPYING*", "USE_POLICY*", "chat_template.json", _MODULES)
+_OTHERS = (README, *LICENCE_FILES, "chat_template.json", _MODULES)
 _CLASS_FILES = ("normalizer.json", "entity_vocab.json")  # Whisper's and LUKE's.
 _JOINED_TO_ANY = (*TEMPLATES, "added_tokens.json", "special_tokens_map.json")
 
@@ -56,6 +73,8 @@ def choose_files(folder: Path, composite: Path | None) -> tuple[dict[str, Path |
     configs = [path for path in _found(folder, CONFIGS) if not (composite and path.name == CONFIG_FILE)]
     own = [name for name in (*TOKENIZER_FILES, *_CLASS_FILES) if not composite and name != BUNDLE_FILE]
     paths = [*configs, *_found(folder, [*own, *_WEIGHTS, *_OTHERS])]
+    if _found(folder, ["*processor_config.json"]):
+        paths += _found(folder, SECOND_TOKENIZERS)
     for module in _module_folders(folder):
         paths += _found(module, [*VOCABULARIES, *TEMPLATES, *CONFIGS, *_WEIGHTS])
     for config in configs:

@@ -94,6 +94,10 @@ def test_only_the_tokenizer_and_the_model_leave_a_training_folder(hub, folder):
         "1_Pooling/config.json": {},
         "README.md": "Mine",
         "LICENSE": "Terms",
+        "MODEL_LICENSE": "More terms",
+        "notice.txt": "Credit",
+        "processor_config.json": {},
+        "qformer_tokenizer/vocab.txt": "a",
     }
     rest = [
         ".env",
