@@ -123,14 +123,14 @@ def rivals(case):
 
 
 def write(case):
-    """The first three documents of eval are the prompts. Every sample is printed."""
-    prompts = [opening(text, 60) for text in documents("eval", case.language)[:3]]
+    """The first six documents of eval are the prompts. Every sample is printed."""
+    prompts = [opening(text, 60) for text in documents("eval", case.language)[:6]]
     for label, model, tokenizer in case.before_and_after():
         network, characters, seconds = Network(model.eval()), 0, 0
         network.sample([document_start(tokenizer)], 2)  # The first call is slower than the rest.
-        for prompt in prompts:
+        for seed, prompt in enumerate(prompts):
             ids = document_start(tokenizer) + tokenizer.encode(prompt, add_special_tokens=False)
-            with seeded(0, CPU):
+            with seeded(seed, CPU):
                 began = time.process_time()
                 text = tokenizer.decode(
                     network.sample([ids], 96 if label == "original" else 40)[0], skip_special_tokens=True
