@@ -1,7 +1,8 @@
 """How good `adapt --corpus` makes a model, and what it costs. Trained models are kept in FOLDER.
 
 python benchmarks/training.py train FOLDER MODEL LANGUAGE [TOKENS [composite]]   on corpus, scored on eval
-python benchmarks/training.py rivals FOLDER MODEL LANGUAGE [TOKENS]    two other losses, after `train`
+python benchmarks/training.py next_token FOLDER MODEL LANGUAGE [TOKENS]   that loss alone, after `train`
+python benchmarks/training.py distil FOLDER MODEL LANGUAGE [TOKENS]    Token Distillation's loss, after `train`
 python benchmarks/training.py write FOLDER MODEL LANGUAGE [TOKENS]     samples and their speed, after `train`
 python benchmarks/training.py choose FOLDER MODEL LANGUAGE [TOKENS]    the next sentence among four, after `train`
 python benchmarks/training.py speed FOLDER MODEL LANGUAGE [TOKENS]     a step beside a plain pass, after `train`
@@ -24,6 +25,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from pick_best import adapt_model, evaluate
 from pick_best.evaluation.excerpts import opening
 from pick_best.evaluation.hardware import running_on, seeded
+from pick_best.evaluation.head import Head
 from pick_best.evaluation.network import Network, document_start
 from pick_best.training import losses
 from pick_best.training.batches import size
@@ -34,11 +36,6 @@ from pick_best.training.vocabulary import Vocabulary
 
 NEW_TOKENS, MEMBER_SIZE = 8000, 16000
 CPU = torch.device("cpu")
-# Token Distillation (arXiv 2505.20133) fits each row on its own to the teacher's last hidden states.
-RIVALS = {
-    "next-token loss alone": {"guide_weight": 0, "state_weight": 0, "home_weight": 0},
-    "Token Distillation": {"guide_weight": 0, "next_token_weight": 0, "home_weight": 0, "shared_rate": 0},
-}
 
 
 class Case:
@@ -114,12 +111,26 @@ def train(case):
     case.report("untrained", case.untrained(), [case.language])
 
 
-def rivals(case):
-    for label, weights in RIVALS.items():
-        model = case.untrained()
-        with running_on(model, CPU):
-            print(case.trainer(model, replace(Plan(case.tokens), **weights)).run())
-        case.report(label, model)
+def rival(case, label, model, **weights):
+    with running_on(model, CPU):
+        print(case.trainer(model, replace(Plan(case.tokens), guide_weight=0, home_weight=0, **weights)).run())
+    case.report(label, model)
+
+
+def next_token(case):
+    """With the shared maps and the optimizer of `train`."""
+    rival(case, "next-token loss alone", case.untrained(), state_weight=0)
+
+
+def distil(case):
+    """Token Distillation (arXiv 2505.20133) fits each input row on its own to the teacher's last hidden states.
+
+    The rows of a head that is not tied learn from the next token, whose gradient stops at the head.
+    """
+    model, logits = case.untrained(), Head.logits
+    is_untied = model.get_output_embeddings().weight is not model.get_input_embeddings().weight
+    with mock.patch.object(Head, "logits", lambda head, states, rows: logits(head, states.detach(), rows)):
+        rival(case, "Token Distillation", model, shared_rate=0, next_token_weight=float(is_untied))
 
 
 def write(case):
@@ -213,7 +224,7 @@ def speed(case, steps=10):
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (train, rivals, write, choose, speed)}
+    commands = {command.__name__: command for command in (train, next_token, distil, write, choose, speed)}
     if len(sys.argv) < 5 or sys.argv[1] not in commands:
         raise SystemExit(__doc__)
     sys.stdout.reconfigure(line_buffering=True)
