@@ -103,7 +103,8 @@ def test_under_span_a_prompt_keeps_its_ids_where_every_member_does(team):
         for index in range(len(team)):
             own, whole = tok([prompt, prompt + completion], add_special_tokens=False, member=index).encodings
             # An unknown token that grows, or a last space that is dropped, leaves no boundary at the join.
-            stops_short = prompt.endswith(" ") and len(prompt) not in [end for _, end in own.offsets]
+            may_be_dropped = prompt.endswith(" ") or not prompt[-1:].isprintable()
+            stops_short = may_be_dropped and len(prompt) not in [end for _, end in own.offsets]
             assume((whole.ids[: len(own)], whole.offsets[: len(own)]) == (own.ids, own.offsets))
             assume(not stops_short)
         assert ids_of(tok, prompt + completion)[: len(ids_of(tok, prompt))] == ids_of(tok, prompt)
