@@ -23,6 +23,12 @@ needs_fork = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_meth
 TEAM, BATCH = ("bytes", "bytes-fr", "bytes-hi"), list(tiny.TEXTS.values()) * 100
 
 
+@pytest.fixture(autouse=True)
+def _threads_allowed(monkeypatch):
+    """Libraries that other tests use turn this off for the whole process."""
+    monkeypatch.setenv("TOKENIZERS_PARALLELISM", "true")
+
+
 def in_child(tok, expected):
     child = multiprocessing.get_context("fork").Process(
         target=lambda: sys.exit(tok(BATCH)["input_ids"] != expected), daemon=True
