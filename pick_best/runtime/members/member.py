@@ -78,6 +78,11 @@ class Member(TokenTable):
         self._work += characters + _CALL
         return self._work > WORK_BEFORE_FASTOKENS and not self._is_started
 
+    def expect(self, characters: int) -> None:
+        """Count work that is coming, and start fastokens if it is time."""
+        if self.should_start(characters):
+            self.start_fastokens()
+
     def start_fastokens(self) -> None:
         self.fast, self._is_started = self._started, True
 

@@ -44,8 +44,7 @@ class Picker(ABC):
         """The result for one short text, if there is a quicker way to it than by arrays."""
         if len(text) > _MAX_SHORT or not self.has_short_form:
             return None
-        if self.members[0].should_start(len(text)):
-            self.members[0].start_fastokens()
+        self.members[0].expect(len(text))
         try:
             own, is_exact = self.members[0].encode_one(text)
         except (TypeError, UnicodeEncodeError):  # The way for batches says what is wrong with the text.
@@ -65,11 +64,9 @@ class Picker(ABC):
 
     def in_blocks(self, batch: TextBatch, work: Callable[[TextBatch], _Result]) -> list[_Result]:
         with readable(batch.texts) as size:
-            shares = [size] + [size // _TEXT_PER_NEW_WORDS if self.reads_words else size] * len(self.members)
+            share = size // _TEXT_PER_NEW_WORDS if self.reads_words else size
             due = [
-                member
-                for member, share in zip(self.members, shares, strict=False)
-                if member.should_start(share)
+                member for i, member in enumerate(self.members) if member.should_start(share if i else size)
             ]
             side_by_side(Member.start_fastokens, due)
             return side_by_side(work, blocks(batch, size))

@@ -97,8 +97,7 @@ class ShortTextRule:
         last_split = None
         for number, member in enumerate(self._members[1:]):
             if len(self._members) <= CACHED_ENGINES:  # With more, fastokens would drop a cache at each call.
-                if member.should_start(len(words.joined)):
-                    member.start_fastokens()
+                member.expect(len(words.joined))
                 if rows := member.encode_few(words):
                     yield rows
                     continue
@@ -115,8 +114,10 @@ class ShortTextRule:
 
     @built_once
     def _splitters(self) -> list[_Splitter]:
-        shared: dict[str, _Splitter] = {}
-        return [shared.setdefault(_pipeline_key(member), _splitter(member)) for member in self._members[1:]]
+        others = self._members[1:]
+        keys = list(map(_pipeline_key, others))
+        shared = {key: _splitter(member) for key, member in dict(zip(keys, others, strict=True)).items()}
+        return [shared[key] for key in keys]
 
 
 def _pipeline_key(member: Member) -> str:
