@@ -21,8 +21,8 @@ from harness import data, documents, seconds
 from transformers import AutoTokenizer
 
 from pick_best import PickBestTokenizer
-from pick_best.corpus.bulk import tokenize_corpus
-from pick_best.corpus.local import cores
+from pick_best.bulk.job import tokenize_corpus
+from pick_best.bulk.local import cores
 from pick_best.corpus.reader import read_texts
 
 STOCK = "answerdotai/ModernBERT-base"

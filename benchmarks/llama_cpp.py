@@ -68,7 +68,7 @@ def measure(name: str, tool: str, language: str) -> str:
             same = verify(folder, gguf=file, corpus=documents("eval", language) + documents("eval", "en")).ok
             cells.append("same ids" if same else "OTHER IDS")
     if (name, tool, way) == ("SmolLM2", "extend", "the converter alone"):
-        with patch("pick_best.vocabulary.extend.probe_pairs", return_value=set()):
+        with patch("pick_best.vocabulary.tools.extend.probe_pairs", return_value=set()):
             cells.append(
                 f"the probe costs {count(tokenizer, language) / count(TOOLS[tool](base, texts), language) - 1:.2%}"
             )

@@ -12,8 +12,8 @@ from harness import data, documents, seconds
 from transformers import AutoTokenizer
 
 from pick_best import PickBestTokenizer, prune
+from pick_best.vocabulary.editing.spec import replace_vocabulary, spec_of
 from pick_best.vocabulary.grown import build_tokenizer
-from pick_best.vocabulary.spec import replace_vocabulary, spec_of
 
 LANGUAGES = ("en", "fr", "de", "nl")
 

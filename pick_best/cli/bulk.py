@@ -39,7 +39,7 @@ def tokenize(
     """Tokenize a corpus into Parquet shards. Run it again to resume."""
     from rich.progress import MofNCompleteColumn, Progress
 
-    from ..corpus.bulk import tokenize_corpus
+    from ..bulk.job import tokenize_corpus
     from ..report.tables import counted
 
     # No refresh thread: the workers are forked, and a thread could hold a lock at that moment.

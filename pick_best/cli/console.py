@@ -11,9 +11,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..claims import MODEL as MODEL
-from ..claims import TOKENIZER, claimed, spare_inputs
 from ..corpus.sources import Location
+from ..outputs import MODEL as MODEL
+from ..outputs import TOKENIZER, lock_output, protect_inputs
 from ..runtime.storage.files import found
 from ..runtime.storage.locks import is_working_folder
 
@@ -41,8 +41,8 @@ def claim_output(
     `inputs` are the tokenizers, models and files that the command reads. `writes` has the patterns of the
     names that it may write or remove.
     """
-    with claimed(folder):
-        spare_inputs(folder, writes, inputs=inputs, corpora=corpora)
+    with lock_output(folder):
+        protect_inputs(folder, writes, inputs=inputs, corpora=corpora)
         # Beside other weights, a tokenizer would load without complaint and give them the wrong ids.
         if writes == TOKENIZER and _holds_weights(folder):
             raise ValueError(
@@ -63,8 +63,8 @@ def claim_file(
         raise IsADirectoryError(f"{path} is a folder; name a file to write.")
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is a device or a pipe; name a file to write.")
-    with claimed(path, is_file=True):
-        spare_inputs(path, inputs=inputs, corpora=corpora)
+    with lock_output(path, is_file=True):
+        protect_inputs(path, inputs=inputs, corpora=corpora)
         if not force and path.exists():
             raise _exists(path)
         yield

@@ -176,7 +176,7 @@ def prune(
 ) -> None:
     """Remove the tokens that a corpus needs least."""
     with claim_output(output, force, inputs=[tokenizer], corpora=corpus):
-        from ..vocabulary.prune import prune
+        from ..vocabulary.tools.prune import prune
 
         pruned = prune(tokenizer, corpus, vocab_size=vocab_size, column=column)
         pruned.save_pretrained(output)

@@ -48,7 +48,7 @@ def extend(
 ) -> None:
     """Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
     with claim_output(output, force, inputs=[base, symbols], corpora=[*corpus, *(keep or ())]):
-        from ..vocabulary.extend import extend
+        from ..vocabulary.tools.extend import extend
 
         tokenizer = extend(
             base,
@@ -78,7 +78,7 @@ def merge(
 ) -> None:
     """Fold other tokenizers' tokens into a base, with no corpus."""
     with claim_output(output, force, inputs=[base, *(donors or ())], corpora=keep or ()):
-        from ..vocabulary.merge import merge
+        from ..vocabulary.tools.merge import merge
 
         tokenizer = merge(
             base,
@@ -108,7 +108,7 @@ def train(
 ) -> None:
     """Train a new tokenizer in a template's style."""
     with claim_output(output, force, inputs=[template], corpora=corpus):
-        from ..vocabulary.train import train
+        from ..vocabulary.tools.train import train
 
         tokenizer = train(
             template,
@@ -133,7 +133,7 @@ def overlap(
     """Count the tokens that vocabularies share, by spelling and by bytes."""
     files = ("vocab_info.json", "token2id.json", "id2token.json")
     with claim_output(output, force, inputs=tokenizers, writes=files) if output else nullcontext():
-        from ..vocabulary.joint import joint_vocabulary
+        from ..vocabulary.tools.joint import joint_vocabulary
 
         joint = joint_vocabulary(tokenizers)
         if output:
@@ -170,7 +170,7 @@ def verify(
     show: Annotated[int, typer.Option(min=0, help="How many offenders to list for each promise.")] = 10,
 ) -> None:
     """Look for moved ids, dead tokens, longer text and lost text. Exits with 1 if there are any."""
-    from ..vocabulary.verify import verify
+    from ..vocabulary.tools.verify import verify
 
     verdict = verify(tokenizer, base, corpus=corpus or None, column=column, gguf=gguf)
     for check in verdict.checks.values():

@@ -1,1 +1,1 @@
-"""Reading users' files, and tokenizing them in bulk."""
+"""Read the texts of a corpus from files, folders and Hub datasets."""

@@ -20,13 +20,13 @@ from transformers.utils import (
     cached_file,
 )
 
-from ..hub.contents import read_config
+from ..model_files import read_config
 from ..runtime.members.sources import is_composite
 from ..runtime.storage.files import found
 from ..runtime.storage.folder import MODEL_FILES, staged
-from ..vocabulary import spm
+from ..vocabulary.editing import spm
+from ..vocabulary.editing.spec import spec_of
 from ..vocabulary.grown import build_tokenizer
-from ..vocabulary.spec import spec_of
 from .companions import SETTINGS_FILES, write_companions
 from .layout import QUANTIZED_FIX, nested
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from transformers.utils import CONFIG_NAME, cached_file
 from yaml import YAMLError
 
-from ..hub.contents import LICENCE_FILES, SECOND_TOKENIZERS, read_config
+from ..model_files import LICENCE_FILES, SECOND_TOKENIZERS, read_config
 from ..runtime.storage.files import found
 from .sentence import check_modules
 

@@ -11,8 +11,7 @@ from transformers import PreTrainedTokenizerFast
 from ..composite import as_composite
 from ..runtime.members.spec import BYTE_PIECE, Spec, family, steps, unknown_id
 from ..runtime.ragged import Array, Ragged
-from ..vocabulary.base import members_of
-from ..vocabulary.spec import backend_of, space_marker, spec_of
+from ..vocabulary.editing.spec import backend_of, members_of, space_marker, spec_of
 
 NONE = -1
 _ROLES = ("unk", "bos", "eos", "sep", "pad", "cls", "mask")

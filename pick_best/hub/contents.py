@@ -4,18 +4,16 @@ Only known names go. A training folder also holds logs, data, optimizer state an
 and those can hold local paths and access tokens.
 """
 
-import json
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 from transformers.dynamic_module_utils import get_relative_import_files
 
+from ..model_files import LICENCE_FILES, SECOND_TOKENIZERS, read_config
 from ..runtime.storage.files import BUNDLE_FILE, CONFIG_FILE, TOKENIZER_FILES, WEIGHT_FILES
-from ..vocabulary.stock import LOADER_FILE, LOADER_SOURCE
+from ..vocabulary.classes.stock import LOADER_FILE, LOADER_SOURCE
 
 README, MODEL_CONFIG = "README.md", "config.json"
 
@@ -26,22 +24,6 @@ CONFIGS = (
     *("processor_config.json", "*preprocessor_config.json", "audio_tokenizer_config.json"),
     *("config_sentence_transformers.json", "sentence_*_config.json", "router_config.json"),
 )
-_LICENCE_NAMES = (
-    "license*",
-    "licence*",
-    "*license",
-    "*license.*",
-    "notice",
-    "notice.*",
-    "copying*",
-    "use_policy*",
-)
-LICENCE_FILES = tuple(  # In upper or lower case.
-    re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", name) for name in _LICENCE_NAMES
-)
-# A processor may have a second tokenizer, such as InstructBLIP's `qformer_tokenizer`. Without that folder,
-# transformers takes the model's own in its place.
-SECOND_TOKENIZERS = tuple(f"*_tokenizer/{name}" for name in (CONFIG_FILE, *TOKENIZER_FILES))
 _RUNTIME = "pick_best_*.py"
 _WEIGHTS = (*WEIGHT_FILES, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
 _MODULES = "modules.json"
@@ -52,16 +34,6 @@ _JOINED_TO_ANY = (*TEMPLATES, "added_tokens.json", "special_tokens_map.json")
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) and name.count("/") == pattern.count("/") for pattern in patterns)
-
-
-def read_config(path: Path, kind: type = dict) -> Any:
-    try:
-        config = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path.name} is not JSON ({error}); repair it, or save it again.") from error
-    if not isinstance(config, kind):
-        raise ValueError(f"{path.name} holds {config!r:.40} in place of its settings; save it again.")
-    return config
 
 
 def choose_files(folder: Path, composite: Path | None) -> tuple[dict[str, Path | bytes], list[str]]:

@@ -10,8 +10,9 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2
 
+from ..model_files import read_config
 from ..runtime.storage.bundle import BUNDLE_FILE
-from .contents import CONFIGS, VOCABULARIES, matches, read_config
+from .contents import CONFIGS, VOCABULARIES, matches
 
 _ACCESS_TOKEN = re.compile(rb"hf_(?:oauth_)?[A-Za-z0-9]{30,}")
 _TOKEN_KEYS = ("token", "use_auth_token", "hub_token", "hf_token")

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ..evaluation.results import Evaluation
+from ..model_files import read_config
 from ..report.results import Comparison
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from ..runtime.storage.folder import CONFIG_FILE
 from .card import render_card
 from .check import check_loading, warn_of_missing_rows
-from .contents import MODEL_CONFIG, README, choose_files, read_config, stale_files
+from .contents import MODEL_CONFIG, README, choose_files, stale_files
 from .metadata import check_base_model, listed, split_card
 from .privacy import cleaned
 from .remote import Remote

@@ -12,7 +12,8 @@ import yaml
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_session, get_token
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validate_repo_id
 
-from .contents import MODEL_CONFIG, read_config
+from ..model_files import read_config
+from .contents import MODEL_CONFIG
 
 # The base class of the client's own errors is that of whichever HTTP library this version of it uses.
 _FAILURES = (OSError, errors.HTTPError, RuntimeError, json.JSONDecodeError)

@@ -1,15 +1,16 @@
 """`compare`: read each corpus once, in blocks, and let every tokenizer count each block."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, repeat
 from typing import Any
 
 import regex
 
+from ..corpus.batching import batches
 from ..corpus.formats import read_part
-from ..corpus.plan import renamed, short_names
+from ..corpus.names import renamed, short_names
 from ..corpus.reader import Corpus, locations_of, read_texts
 from ..corpus.records import Columns, Damage, Part
 from ..corpus.sources import find_sources
@@ -60,7 +61,7 @@ def compare(
                 f"The corpus {reader.name!r} holds no text{cause}; check the file and its --column."
             )
         size, counts = Size(), [meter.nothing for meter in meters]
-        for block in _blocks(chain(head, texts)):
+        for block in batches(chain(head, texts), _BLOCK):
             counts = _added(counts, _count(meters, block))
             size = size.plus(_size_of(block))
             if progress:
@@ -118,18 +119,6 @@ def _named_corpora(corpora: Any) -> Mapping[str, Corpus]:
     if not corpora:
         raise ValueError("There is no corpus to compare on; name one or more.")
     return {str(name): corpus for name, corpus in corpora.items()}
-
-
-def _blocks(texts: Iterable[str]) -> Iterator[list[str]]:
-    block, size = [], 0
-    for text in texts:
-        block.append(text)
-        size += len(text)
-        if size >= _BLOCK:
-            yield block
-            block, size = [], 0
-    if block:
-        yield block
 
 
 def _size_of(texts: list[str]) -> Size:

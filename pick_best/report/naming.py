@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..corpus.plan import short_names
+from ..corpus.names import short_names
 from ..corpus.sources import HUB_PREFIX
 from ..corpus.streams import format_of, is_compressed
 from ..runtime.members.sources import is_composite

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerFast
 
-from ..claims import MODEL, spare_inputs
 from ..corpus.reader import Corpus
 from ..embeddings.adapt import Model, ModelSource
 from ..embeddings.fitting import Adaptation
@@ -20,6 +19,7 @@ from ..evaluation.measure import side_by_side
 from ..evaluation.network import Network
 from ..evaluation.results import FILE_NAME, Evaluation
 from ..evaluation.scores import Scores, encode, score
+from ..outputs import MODEL, protect_inputs
 from ..runtime.members.sources import Source
 from ..runtime.storage.folder import staged
 from ..vocabulary.summary import Summary
@@ -104,7 +104,7 @@ def adapt_model(
     source = ModelSource(model, base)
     if output is not None:
         source.check_output(output)
-        spare_inputs(Path(output), MODEL, inputs=[model, tokenizer, base], corpora=[corpus, keep])
+        protect_inputs(Path(output), MODEL, inputs=[model, tokenizer, base], corpora=[corpus, keep])
     fitting: dict[str, Any] = {"pad_to_multiple_of": pad_to_multiple_of, "unrelated": unrelated}
     if corpus is None:
         source.fit(tokenizer, **fitting)

@@ -5,7 +5,7 @@ from transformers import PreTrainedTokenizerFast
 from ..evaluation.hardware import seeded
 from ..evaluation.network import Network, document_start
 from ..evaluation.scores import encode
-from ..vocabulary.progress import tracked
+from ..progress import tracked
 
 _SAMPLE_TOKENS, _SAMPLES_AT_ONCE = 80, 40
 # New tokens shorten the model's own language by a few hundredths, and the new language by a third or more.

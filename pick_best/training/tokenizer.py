@@ -7,11 +7,11 @@ from transformers import PreTrainedTokenizerFast
 
 from ..composite import PickBestTokenizer
 from ..vocabulary.classes.pipeline import named_class
-from ..vocabulary.extend import extend
-from ..vocabulary.limits import same_in_file_and_class
-from ..vocabulary.marks import MARK
+from ..vocabulary.editing.marks import MARK
+from ..vocabulary.learning.limits import same_in_file_and_class
 from ..vocabulary.summary import Summary
-from ..vocabulary.train import train
+from ..vocabulary.tools.extend import extend
+from ..vocabulary.tools.train import train
 from .home import in_other_languages
 
 Made = tuple[PreTrainedTokenizerFast, list[Summary]]

@@ -1,1 +1,4 @@
-"""Ordinary tokenizers in, ordinary tokenizers out."""
+"""Make and check ordinary tokenizers, the kind that one tokenizer.json describes.
+
+`tools` has the public functions. The other sub-packages hold the steps that those share.
+"""

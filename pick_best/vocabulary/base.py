@@ -8,11 +8,11 @@ from transformers import PreTrainedTokenizerFast
 
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from ..runtime.members.spec import Spec, family, steps
-from . import spm
 from .classes.pipeline import FILE_NOTE, file_spec, named_class, splits_otherwise_than_its_file
 from .classes.whisper import MOVED_NOTE, last_tokens, move_last
+from .editing import spm
+from .editing.spec import fold_added_tokens, members_of, name_of
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer, from_spec
-from .spec import fold_added_tokens, members_of, name_of
 from .summary import Summary
 
 

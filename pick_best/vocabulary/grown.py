@@ -26,8 +26,8 @@ from .classes.settings import (
     settings_of,
     side_files,
 )
-from .spec import members_of, name_of, spec_of
-from .stock import AUTO_MAP, LOADER_FILE, LOADER_SOURCE, needs_loader
+from .classes.stock import AUTO_MAP, LOADER_FILE, LOADER_SOURCE, needs_loader
+from .editing.spec import members_of, name_of, spec_of
 from .summary import Summary
 
 SYMBOLS_KEY = "user_symbols"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from transformers import PreTrainedTokenizerFast
 
-from .spec import plain_backend
+from .editing.spec import plain_backend
 
 _EVERY = 50
 _HELD_CHARACTERS = 32_000

@@ -9,7 +9,7 @@ from pick_best import PickBestTokenizer, extend
 from pick_best.cli import app
 from pick_best.evaluation.results import Evaluation
 from tests import tiny
-from tests.test_embeddings import HI, NL, SMALL, model_for, rows
+from tests.embeddings.test_adapt import HI, NL, SMALL, model_for, rows
 from tests.training.small import documents
 
 

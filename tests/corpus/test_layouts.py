@@ -13,8 +13,8 @@ from datasets import Dataset, DatasetDict
 from pyarrow import feather
 
 from pick_best import read_texts, tokenize_corpus
+from pick_best.bulk.plan import split_file
 from pick_best.corpus.formats import read_part
-from pick_best.corpus.plan import split_file
 from pick_best.corpus.records import Columns
 from tests import tiny
 

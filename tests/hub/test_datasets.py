@@ -1,6 +1,6 @@
 import pytest
 
-from pick_best.corpus.bulk import tokenize_corpus
+from pick_best.bulk.job import tokenize_corpus
 from tests import tiny
 from tests.hub.stand_in import ROUTES
 

@@ -14,7 +14,7 @@ from tokenizers import normalizers
 
 from pick_best import PickBestTokenizer, extend, push
 from pick_best.hub.check import check_loading
-from pick_best.vocabulary.stock import LOADER_FILE, LOADER_SOURCE
+from pick_best.vocabulary.classes.stock import LOADER_FILE, LOADER_SOURCE
 from tests import tiny
 from tests.hub.fixtures import in_clean_process
 from tests.hub.stand_in import LARGE

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
-from pick_best.claims import MODEL, spare_inputs
 from pick_best.cli.console import claim_file, claim_output
+from pick_best.outputs import MODEL, protect_inputs
 from tests import tiny
 
 TOKENIZER_COMMANDS = [
@@ -102,9 +102,9 @@ def test_in_python_paths_are_spared_and_what_is_in_memory_is_left_unread():
     Path("grown/vocab.txt").write_text("apple\n")
     for reads in ({"inputs": [None, Path("grown")]}, {"corpora": [None, ["hindi.txt", "grown/v*.txt"]]}):
         with pytest.raises(ValueError, match="is an input"):
-            spare_inputs("grown", MODEL, **reads)
+            protect_inputs("grown", MODEL, **reads)
     texts = iter(["grown/vocab.txt"])
-    spare_inputs("grown", MODEL, inputs=[tiny.byte_level(), "me/model"], corpora=[texts])
+    protect_inputs("grown", MODEL, inputs=[tiny.byte_level(), "me/model"], corpora=[texts])
     assert list(texts) == ["grown/vocab.txt"]
 
 

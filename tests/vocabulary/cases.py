@@ -8,7 +8,7 @@ from functools import cache, partial
 import sentencepiece
 import transformers
 
-from pick_best.vocabulary.spec import spec_of
+from pick_best.vocabulary.editing.spec import spec_of
 from tests import tiny
 
 BPE_BASES = {

@@ -17,8 +17,8 @@ from pick_best.runtime.members.behaviour import added_methods
 from pick_best.training.tokenizer import make_extension
 from pick_best.vocabulary.base import editable_spec
 from pick_best.vocabulary.classes.pipeline import FILE_NOTE
+from pick_best.vocabulary.editing.spec import append_pieces, spec_of
 from pick_best.vocabulary.grown import build_tokenizer
-from pick_best.vocabulary.spec import append_pieces, spec_of
 from tests import tiny
 from tests.vocabulary.cases import corpus, documents, ids, named
 

@@ -7,8 +7,8 @@ from transformers import AutoTokenizer, Qwen2Tokenizer, Qwen3_5Tokenizer
 from transformers.models.auto import tokenization_auto
 
 from pick_best import extend
-from pick_best.vocabulary.spec import spec_of
-from pick_best.vocabulary.stock import REBUILT
+from pick_best.vocabulary.classes.stock import REBUILT
+from pick_best.vocabulary.editing.spec import spec_of
 from tests import tiny
 from tests.vocabulary.cases import BASES, corpus
 

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 from pick_best import PickBestTokenizer, extend, merge, prune, train, verify
 from pick_best.cli import app
+from pick_best.vocabulary.editing.spec import spec_of
 from pick_best.vocabulary.llama_cpp.convert import to_gguf
 from pick_best.vocabulary.llama_cpp.patterns import pre_tokenizer_name
 from pick_best.vocabulary.llama_cpp.probe import MARKER, PROBE
-from pick_best.vocabulary.spec import spec_of
 from tests import tiny
 from tests.vocabulary.cases import corpus, documents, ids, named, sentencepiece_model
 

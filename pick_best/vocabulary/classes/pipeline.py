@@ -15,8 +15,8 @@ from transformers import PreTrainedTokenizerFast
 from transformers.utils import cached_file
 
 from ...runtime.members.spec import Spec
-from ..spec import backend_of, spec_of
-from ..words import pre_tokenize
+from ..editing.spec import backend_of, spec_of
+from ..editing.words import pre_tokenize
 
 Pipeline = Spec
 

@@ -7,7 +7,7 @@ from typing import Any
 from transformers import PreTrainedTokenizerFast
 
 from ...runtime.members.spec import Spec, steps
-from ..spec import is_byte_level, plain_backend
+from ..editing.spec import is_byte_level, plain_backend
 
 GUARD_KEY = "model"
 """A named class of transformers 5 raises an error at this setting, and the generic class only keeps it.

@@ -7,7 +7,7 @@ token, and every id after those for a timestamp. So new tokens have to come befo
 from collections.abc import Collection, Mapping
 
 from ...runtime.members.spec import Spec, spellings
-from ..spec import replace_vocabulary
+from ..editing.spec import replace_vocabulary
 
 MOVED_NOTE = (
     "Whisper needs its special tokens and timestamps last, so their ids have moved up; "

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...progress import tracked
 from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, unknown_id
-from ..limits import Limits, nearly_none_ascii
-from ..progress import tracked
-from ..spec import Spelling, append_pieces, is_byte_level, is_wordpiece, piece_ids
+from ..editing.spec import Spelling, append_pieces, is_byte_level, is_wordpiece, piece_ids
+from .limits import Limits, nearly_none_ascii
 from .pairs import GAP, best_merges
 from .segment import segment
 from .unigram import add_by_frequency

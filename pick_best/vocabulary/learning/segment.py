@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from ...runtime.members.spec import Spec, to_byte_level
-from ..spec import backend_of, is_byte_level
+from ..editing.spec import backend_of, is_byte_level
 
 try:
     import fastokens

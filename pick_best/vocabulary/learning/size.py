@@ -1,6 +1,6 @@
 """Choose how many tokens to learn, by what they save on held-out text and how often the corpus shows them."""
 
-from ..spec import backend_of
+from ..editing.spec import backend_of
 from ..summary import CurvePoint, HeldOut, Summary
 from .learn import Learner
 

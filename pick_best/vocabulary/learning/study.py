@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from ...progress import tracked
 from ...runtime.members.spec import Spec
-from ..marks import MARK, Offer, needs_marks
-from ..progress import tracked
+from ..editing.marks import MARK, Offer, needs_marks
+from ..editing.words import add_words, count_words, word_splitter
 from ..summary import HeldOut, Summary
-from ..words import add_words, count_words, word_splitter
 
 
 def study(

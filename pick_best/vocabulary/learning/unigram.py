@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...runtime.members.spec import BYTE_PIECE, Spec, unknown_id
-from ..spec import append_pieces
+from ..editing.spec import append_pieces
 from .segment import segment
 
 # How far a piece must outscore its own parts, well above the rounding of SentencePiece's 32-bit sums.

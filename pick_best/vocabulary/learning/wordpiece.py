@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from ...runtime.members.spec import Spec
-from ..spec import append_pieces
-from ..words import word_splitter
+from ..editing.spec import append_pieces
+from ..editing.words import word_splitter
 from .segment import segment
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from transformers import PreTrainedTokenizerFast
 
+from ...corpus.batching import batches
 from ...runtime.members.sources import is_composite
 from ...runtime.members.spec import Spec, steps, token_bytes
 from ..classes.pipeline import file_spec
-from ..spec import backend_of, is_byte_level, is_wordpiece, name_of
-from ..words import batches
+from ..editing.spec import backend_of, is_byte_level, is_wordpiece, name_of
 
 _PASSAGE = 200_000
 _CONTEXT = 4

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...runtime.members.sources import load_tokenizer
 from ...runtime.storage.folder import staged
-from ..marks import keeps_marks_our_way
-from ..verify import SAMPLES
+from ..editing.marks import keeps_marks_our_way
+from ..samples import SAMPLES
 from .compare import differences, find_program, ordinary_spec
 from .patterns import pre_tokenizer_name
 

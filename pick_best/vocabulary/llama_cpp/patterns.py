@@ -2,8 +2,8 @@
 
 from ...runtime.members.patterns import GPT2_PATTERN
 from ...runtime.members.spec import Spec
-from ..spec import explicit_steps, is_byte_level, is_wordpiece, split_on
-from ..stock import QWEN2_PATTERN, QWEN3_5_PATTERN
+from ..editing.patterns import QWEN2_PATTERN, QWEN3_5_PATTERN
+from ..editing.spec import explicit_steps, is_byte_level, is_wordpiece, split_on
 
 _DIGITS = {"type": "Digits", "individual_digits": True}
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"

@@ -10,8 +10,8 @@ import numpy as np
 from transformers import PreTrainedTokenizerFast
 
 from ...runtime.members.spec import Spec
+from ..editing.spec import is_byte_level, plain_backend
 from ..learning.segment import segment
-from ..spec import is_byte_level, plain_backend
 
 # `chktxt` in llama.cpp's convert_hf_to_gguf.py (MIT licence).
 PROBE = (

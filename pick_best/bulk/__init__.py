@@ -1,0 +1,1 @@
+"""Tokenize a whole corpus into Parquet shards, on one machine or on a cluster."""

@@ -1,0 +1,31 @@
+"""Names for the sources of a corpus that do not show where its files are kept."""
+
+import os
+
+from .records import Damage
+from .sources import HUB_PREFIX, parse_dataset
+
+
+def short_names(sources: list[str]) -> dict[str, str]:
+    """Each file's path below the folder that all share, so that no home folder ends up in a dataset."""
+    paths = {source: path for source in sources if (path := local_path(source))}
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths.values()] or [""])
+    return {
+        source: source.replace(paths[source], os.path.relpath(paths[source], root), 1)
+        if source in paths
+        else source
+        for source in sources
+    }
+
+
+def local_path(source: str) -> str | None:
+    """The file, or the folder that `hf:FOLDER` names. A dataset on the Hub has none."""
+    if not source.startswith(HUB_PREFIX):
+        return source
+    name = parse_dataset(source)[0]
+    return name if os.path.isdir(name) else None
+
+
+def renamed(damage: Damage, source: str, name: str) -> Damage:
+    """With the source's short name, also where the system's own message quotes its path."""
+    return Damage(damage.source.replace(source, name), damage.place, damage.cause.replace(source, name))

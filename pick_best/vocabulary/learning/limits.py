@@ -1,0 +1,110 @@
+"""What a new token may not be: too long, plain ASCII, or a change to text whose ids must stay."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+from transformers import PreTrainedTokenizerFast
+
+from ...corpus.batching import batches
+from ...runtime.members.spec import Spec
+from ..classes.pipeline import file_spec
+from ..editing.marks import Offer
+from ..editing.spec import backend_of, is_wordpiece, plain_backend
+from ..editing.words import word_splitter
+from .wordpiece import pieces_that_change
+
+MAX_TOKEN_LENGTH = 32
+
+
+@dataclass
+class Kept:
+    """A text corpus whose ids must not change, reduced to what could change them."""
+
+    pairs: set[tuple[int, int]] = field(default_factory=set)
+    words: str = ""
+    """Its distinct words in the model's spelling, end to end. Unigram may re-cut any part of a word."""
+    pieces: set[str] = field(default_factory=set)
+    """The pieces that WordPiece would prefer to those that its words have now."""
+    needs_base_pattern: bool = False
+    needs_base_class: bool = False
+    """The class gives these texts other ids than the file does, and only an unchanged pipeline has both."""
+
+    def allows(self, offer: Offer) -> Offer:
+        changes = offer.spec and (self.needs_base_pattern or self.needs_base_class)
+        return Offer.refused("changing it would change the kept ids") if changes else offer
+
+
+@dataclass
+class Limits:
+    max_length: int = MAX_TOKEN_LENGTH
+    keep_ascii: bool = False
+    kept: Kept = field(default_factory=Kept)
+
+    def __post_init__(self) -> None:
+        if self.max_length < 1:
+            raise ValueError(f"The longest token must have 1 character or more, not {self.max_length}.")
+
+    def allow(self, data: bytes) -> bool:
+        if self.keep_ascii and data.isascii():
+            return False
+        return len(data) <= self.max_length or len(data.decode(errors="replace")) <= self.max_length
+
+
+def read_kept(
+    spec: Spec,
+    tokenizer: PreTrainedTokenizerFast,
+    with_marks: Spec | None,
+    texts: Iterable[str],
+    symbols: Collection[str] = (),
+) -> Kept:
+    """`with_marks` is the spec with a changed pattern, if that is being considered."""
+    loaded = plain_backend(tokenizer)  # Its class may cut text otherwise than `spec` does.
+    base = backend_of(**{**spec, "post_processor": None})
+    changed = with_marks and backend_of(**{**with_marks, "post_processor": None})
+    kept, words = Kept(), set[str]()
+    for batch in batches(texts, 200_000):
+        rows = [encoding.ids for encoding in base.encode_batch_fast(batch)]
+        as_loaded = [encoding.ids for encoding in loaded.encode_batch_fast(batch, add_special_tokens=False)]
+        kept.pairs.update(pair for row in (*rows, *as_loaded) for pair in pairwise(row))
+        kept.needs_base_class |= rows != as_loaded
+        if changed and not kept.needs_base_pattern:
+            kept.needs_base_pattern = rows != [encoding.ids for encoding in changed.encode_batch_fast(batch)]
+        normalized = "\n".join(map(base.normalizer.normalize_str, batch) if base.normalizer else batch)
+        plain = normalized.replace("▁", " ")
+        if clash := next((s for s in symbols if s in plain or any(s in text for text in batch)), None):
+            raise ValueError(
+                f"The symbol {clash!r} occurs in the corpus whose ids must not change; "
+                "remove it from the symbols or from that corpus."
+            )
+        words.update(plain.replace("\n", " \n ").split(" "))
+    if is_wordpiece(spec):
+        return Kept(
+            pieces=set(pieces_that_change(spec, set(chain.from_iterable(map(word_splitter(spec), words)))))
+        )
+    kept.words = "".join(f"▁{word}" for word in words)
+    return kept
+
+
+def same_in_file_and_class(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> list[str]:
+    """The texts that can keep their ids in every runtime when the pipeline changes."""
+    backends = plain_backend(tokenizer), backend_of(**file_spec(tokenizer))
+    rows = (backend.encode_batch_fast(texts, add_special_tokens=False) for backend in backends)
+    return [text for text, loaded, filed in zip(texts, *rows, strict=True) if loaded.ids == filed.ids]
+
+
+def mostly_not_ascii(words: Mapping[str, int]) -> bool:
+    """Whether most characters of these counted words, spaces aside, are outside ASCII."""
+    balance = 0
+    for word, count in words.items():
+        letters = word.lstrip(" ▁")
+        balance += count * (len(letters) - 2 * len(letters.encode("ascii", "ignore")))
+    return balance > 0
+
+
+def nearly_none_ascii(tokens: Collection[bytes]) -> bool:
+    """Whether new tokens are so seldom ASCII that they must come from text that is mostly not.
+
+    `verify` sees no training text and goes by this, so the tools honour it too.
+    """
+    return 10 * sum(map(bytes.isascii, tokens)) < len(tokens)

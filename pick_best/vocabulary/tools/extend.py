@@ -1,0 +1,99 @@
+"""Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
+
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+
+from ...corpus.reader import Corpus, read_texts
+from ...runtime.members.sources import Source
+from ..base import editable_spec, finish, load
+from ..classes.pipeline import FILE_NOTE, named_class
+from ..editing.marks import offer_pattern
+from ..editing.symbols import Symbols, add_symbols, add_whole_token, read_symbols
+from ..grown import SYMBOLS_KEY, GrownTokenizer
+from ..learning.learn import Learner
+from ..learning.limits import MAX_TOKEN_LENGTH, Limits, mostly_not_ascii, read_kept
+from ..learning.size import choose_size
+from ..learning.study import study
+from ..llama_cpp.probe import COSTLY_NOTE, MARKER, MAX_PROBE_COST, needs_marker, probe_cost, probe_pairs
+from ..summary import HeldOut, Summary, warn_if_short
+
+_SYMBOLS_NOTE = "The symbols change how this base splits text, and llama.cpp cannot follow that"
+
+
+def extend(
+    base: Source,
+    corpus: Corpus,
+    *,
+    new_tokens: int | None = None,
+    column: str | None = None,
+    max_token_length: int = MAX_TOKEN_LENGTH,
+    symbols: Symbols = (),
+    keep: Corpus | None = None,
+    marks: bool = True,
+    llama_cpp: bool = False,
+) -> GrownTokenizer:
+    """Go on training `base` on `corpus`, and return it with `new_tokens` more tokens.
+
+    Without `new_tokens`, the number is chosen, and `summary.curve` shows the sizes that were tried.
+    `symbols` stay whole, and come on top of `new_tokens`. The texts of the corpus `keep` keep their ids.
+    With `marks`, the split pattern is changed if it cuts the corpus's words at combining marks.
+    With `llama_cpp`, it is changed only to a pattern that llama.cpp has.
+
+    >>> tok = extend("gpt2", "hindi.jsonl", new_tokens=8000)
+    >>> len(tok), tok.summary.gain.tokens_after < tok.summary.gain.tokens_before
+    (58257, True)
+    """
+    if new_tokens is not None and new_tokens < 0:
+        raise ValueError(f"The number of new tokens must be 0 or more, not {new_tokens}.")
+    limits, own = Limits(max_token_length), read_symbols(symbols)
+    texts = HeldOut(read_texts(corpus, column=column))
+    original = load(base)
+    spec = editable_spec(original, "extend")
+    summary, base_splitting = Summary(len(original), len(original)), deepcopy(spec["pre_tokenizer"])
+    offered = partial(
+        offer_pattern, spec, type(original), marks=marks and new_tokens != 0, llama_cpp=llama_cpp
+    )
+    if keep is not None:
+        limits.kept = read_kept(spec, original, offered().spec, read_texts(keep, column=column), own)
+    add_symbols(spec, own)
+    if spec["pre_tokenizer"] != base_splitting:
+        if llama_cpp:
+            raise ValueError(f"{_SYMBOLS_NOTE}; leave out --symbols or --llama-cpp.")
+        summary.notes.append(f"{_SYMBOLS_NOTE}.")
+    whole = [*own, *original.init_kwargs.get(SYMBOLS_KEY, ())]
+    words = study(spec, texts, limits.kept.allows(offered()), summary, whole)
+    limits.keep_ascii = mostly_not_ascii(words)
+    markers = int(new_tokens != 0 and needs_marker(spec, base_splitting))
+    probe = set() if markers else probe_pairs(spec, original) - limits.kept.pairs
+
+    learner = Learner(
+        spec, words, replace(limits, kept=replace(limits.kept, pairs=limits.kept.pairs | probe))
+    )
+    if new_tokens is None:
+        new_tokens = choose_size(learner, texts, summary, "--new-tokens", markers)
+    grown, pieces = learner.grown_sparing_ascii(new_tokens - markers)
+    # The probe has common words of Russian, Chinese and Khmer, which some bases spell in many bytes.
+    if (
+        probe
+        and limits.keep_ascii
+        and not llama_cpp
+        and (cost := probe_cost(grown, words, probe)) > MAX_PROBE_COST
+    ):
+        grown, pieces = Learner(spec, words, limits).grown(new_tokens)
+        summary.notes.append(COSTLY_NOTE.format(cost))
+    if markers:
+        add_whole_token(grown, MARKER)
+    warn_if_short(len(pieces) + markers, new_tokens, "the corpus is too small for more")
+
+    tokenizer = finish(grown, original, summary, pieces, own)
+    if limits.kept.needs_base_class and not named_class(tokenizer):
+        raise ValueError(
+            "The symbols change the pipeline, and some of the kept texts would then get other ids in "
+            "transformers 5; leave out --symbols or --keep."
+        )
+    summary.gain = texts.gain(original, tokenizer)
+    if limits.keep_ascii and not own:
+        ids = "the ids that the base's tokenizer.json gives it" if FILE_NOTE in summary.notes else "its ids"
+        summary.notes.append(f"The corpus is mostly not ASCII, so ASCII text keeps {ids}.")
+    return tokenizer

@@ -1,0 +1,82 @@
+"""Train a new tokenizer in a template's style."""
+
+from ...corpus.reader import Corpus, read_texts
+from ...runtime.members.sources import Source
+from ...runtime.members.spec import Spec, spellings, steps, to_byte_level, unknown_id
+from ..base import editable_spec, load
+from ..classes.whisper import last_tokens, move_last
+from ..editing.marks import offer_pattern
+from ..editing.spec import Spelling, is_byte_level, is_wordpiece, replace_vocabulary
+from ..grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
+from ..learning.learn import Learner
+from ..learning.limits import MAX_TOKEN_LENGTH, Limits
+from ..learning.size import choose_size
+from ..learning.study import study
+from ..summary import HeldOut, Summary, warn_if_short
+
+
+def train(
+    template: Source,
+    corpus: Corpus,
+    *,
+    vocab_size: int | None = None,
+    column: str | None = None,
+    max_token_length: int = MAX_TOKEN_LENGTH,
+    marks: bool = True,
+    llama_cpp: bool = False,
+) -> GrownTokenizer:
+    """A tokenizer of `vocab_size` tokens learned from `corpus`, that shares no ids with `template`.
+
+    It has the template's family, normalization, splitting, added tokens and settings.
+    Without `vocab_size`, the size is chosen, and `summary.curve` shows the sizes that were tried.
+    """
+    limits, texts = Limits(max_token_length), HeldOut(read_texts(corpus, column=column))
+    original = load(template)
+    spec = editable_spec(original, "train")
+    if llama_cpp and not (is_byte_level(spec) or is_wordpiece(spec)):
+        raise ValueError(
+            "llama.cpp needs a SentencePiece tokenizer's .model file, and train writes none; "
+            "use a byte-level template, or extend this one."
+        )
+    symbols = original.init_kwargs.get(SYMBOLS_KEY, ())
+    required = _required_pieces(spec, symbols)
+    if vocab_size is not None and vocab_size <= len(required):
+        raise ValueError(
+            f"A vocabulary of {vocab_size:,} leaves no room to learn: the template's added tokens and bytes "
+            f"take {len(required):,}. Pass a larger --vocab-size."
+        )
+    replace_vocabulary(spec, required)
+    summary, offer = (
+        Summary(len(original), len(original)),
+        offer_pattern(spec, type(original), marks=marks, llama_cpp=llama_cpp),
+    )
+    learner = Learner(spec, study(spec, texts, offer, summary, symbols), limits)
+    if vocab_size is None:
+        vocab_size = choose_size(learner, texts, summary, "--vocab-size", len(required))
+    spec, pieces = learner.grown(vocab_size - len(required))
+    warn_if_short(len(required) + len(pieces), vocab_size, "the corpus is too small for more")
+
+    if last := last_tokens(original.get_added_vocab()):
+        move_last(spec, last)
+    tokenizer = build_tokenizer(spec, original)
+    summary.size_after, summary.gain = len(tokenizer), texts.gain(original, tokenizer)
+    tokenizer.summary = summary
+    return tokenizer
+
+
+def _required_pieces(spec: Spec, symbols: list[str]) -> list[str]:
+    """What the pipeline refers to, and the bytes that let it spell any text."""
+    pieces = [token["content"] for token in spec["added_tokens"]]
+    if (unknown := unknown_id(spec)) is not None:
+        pieces.append(spellings(spec)[unknown])
+    for step in steps(spec["post_processor"]):
+        pieces += [token for entry in step.get("special_tokens", {}).values() for token in entry["tokens"]]
+        pieces += [step[role][0] for role in ("cls", "sep") if role in step]
+    if is_byte_level(spec):
+        pieces += sorted(to_byte_level(bytes(range(256))))
+    elif spec["model"].get("byte_fallback"):
+        # Fallback would spell the space marker's own bytes, and an ASCII byte piece can never merge.
+        pieces += [f"<0x{byte:02X}>" for byte in range(256)]
+        pieces += Spelling(spec).write(bytes(range(32, 127)))
+    pieces += [Spelling(spec).write(symbol.encode()) for symbol in symbols if symbol not in pieces]
+    return list(dict.fromkeys(pieces))

@@ -1,0 +1,215 @@
+"""Check a grown tokenizer, whoever made it, against its base."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+from transformers import PreTrainedTokenizerFast
+
+from ...corpus.batching import batches
+from ...corpus.reader import Corpus, read_texts
+from ...progress import tracked
+from ...runtime.members.sources import Source, is_composite
+from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, token_bytes, unknown_id
+from ..base import load
+from ..classes.pipeline import file_spec, named_class
+from ..classes.settings import settings_of
+from ..classes.whisper import last_tokens
+from ..editing.marks import MARK
+from ..editing.spec import is_wordpiece, members_of, spec_of
+from ..editing.words import word_splitter
+from ..grown import SYMBOLS_KEY, from_spec
+from ..learning.limits import nearly_none_ascii
+from ..llama_cpp.compare import differences, ordinary_spec
+from ..samples import SAMPLES
+
+_MAX_OFFENDERS = 100_000
+_EXCERPT = 200
+
+
+@dataclass
+class Check:
+    promise: str
+    checked: int = 0
+    failed: int = 0
+    offenders: list[str] = field(default_factory=list)
+    """The first 100,000 failures."""
+
+    def record(self, offence: str | None) -> None:
+        self.checked += 1
+        if offence is not None:
+            self.failed += 1
+            if len(self.offenders) < _MAX_OFFENDERS:
+                self.offenders.append(offence)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: dict[str, Check]
+    """By name: "ids", "alive", "length", "ascii", "round_trip" and "gguf". Those that do not apply are absent."""
+
+    @property
+    def ok(self) -> bool:
+        return not any(check.failed for check in self.checks.values())
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    tokenizer: Source,
+    base: Source | None = None,
+    *,
+    corpus: Corpus | None = None,
+    column: str | None = None,
+    gguf: str | os.PathLike[str] | None = None,
+) -> Verdict:
+    """Check that no id moved, no new token is dead, no text got longer, and no text is lost.
+
+    The texts are a few samples, every token of both vocabularies, and `corpus`. With `gguf`, llama.cpp
+    must give the same ids from that file. With neither that nor a base, the only check is for dead tokens.
+    """
+    if base is None and gguf is None and corpus is not None:
+        raise ValueError("A corpus is checked against another encoding of it; pass --base or --gguf as well.")
+    texts: Iterable[str] = () if corpus is None else read_texts(corpus, column=column)
+    new, checks = load(tokenizer), {}
+    if gguf is not None:
+        texts = texts if base is None else list(texts)
+        checks["gguf"] = Check("llama.cpp gives each passage the same ids")
+        for difference in differences(ordinary_spec(new), Path(gguf), SAMPLES, texts):
+            checks["gguf"].record(difference)
+    if base is None:
+        return Verdict(checks or {"alive": _alive(new, {})})
+    old = load(base)
+    if named_class(old) and not named_class(new) and not is_composite(new):
+        old = from_spec(
+            file_spec(old), **settings_of(old)
+        )  # The generic class follows the file, so both must.
+    vocab = old.get_vocab()
+    return Verdict(
+        {"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts), **checks}
+    )
+
+
+def _ids_kept(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
+    check, ids = Check("Every id of the base keeps its token"), new.get_vocab()
+    if last := last_tokens(old):
+        check.promise += ", and Whisper's special tokens are last"
+        old = old | {token: index for index, token in enumerate(last, len(ids) - len(last))}
+    for token in sorted(old, key=old.__getitem__):
+        fate = f"is now {ids[token]}" if token in ids else "is gone"
+        wanted = "must be" if last else "was"
+        check.record(None if ids.get(token) == old[token] else f"{token!r} {wanted} {old[token]} and {fate}")
+    return check
+
+
+def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
+    check = Check("The model can produce each new token")
+    for member in members_of(new):
+        spec, tokenize = spec_of(member), member.backend_tokenizer.model.tokenize
+        model = spec["model"]
+        exempt = {unknown_id(spec), *(token["id"] for token in spec["added_tokens"])}
+        if is_wordpiece(spec) and old:  # A base has pieces that are only placeholders, such as "[unused1]".
+            _check_inside_words(
+                check, spec, (p for p, i in model["vocab"].items() if p not in old and i not in exempt)
+            )
+        if model["type"] not in ("BPE", "Unigram") or model.get("continuing_subword_prefix"):
+            continue  # Such a model looks pieces up, or has none that stands alone.
+        suffix = model.get("end_of_word_suffix") or ""
+        for index, piece in enumerate(spellings(spec)):
+            if piece is None or piece in old or index in exempt or BYTE_PIECE.fullmatch(piece):
+                continue
+            if piece.endswith(suffix) and (word := piece.removesuffix(suffix)):
+                parts = [token.value for token in tokenize(word)]
+                check.record(None if parts == [piece] else f"{piece!r} ({index}) comes out as {parts}")
+    return check
+
+
+def _check_inside_words(check: Check, spec: Spec, pieces: Iterable[str]) -> None:
+    """WordPiece finds any piece, unless the text is rewritten or split before it looks."""
+    split, prefix = word_splitter(spec), spec["model"]["continuing_subword_prefix"]
+    for piece in pieces:
+        word = "a" + piece.removeprefix(prefix) if piece.startswith(prefix) else piece
+        check.record(None if split(word) == [word] else f"{piece!r} reaches the model as {split(word)}")
+
+
+def _on_texts(
+    new: PreTrainedTokenizerFast, old: PreTrainedTokenizerFast, corpus: Iterable[str]
+) -> dict[str, Check]:
+    old_tokens = dict.fromkeys(_tokens(old))
+    new_tokens = [token for token in dict.fromkeys(_tokens(new)) if token not in old_tokens]
+    # Symbols and added tokens are cut out of any text, so they change its ids. Only the user's symbols and
+    # special tokens may lengthen it: a vocabulary grown by `add_tokens` makes English up to half longer.
+    own = {*new.init_kwargs.get(SYMBOLS_KEY, ()), *_special(new)} - set(old.get_added_vocab())
+    symbols = own | (new.get_added_vocab().keys() - old.get_added_vocab().keys())
+    has_own, has_symbol = _finder(own), _finder(symbols)
+    checks = {"round_trip": Check("Text that round-tripped still does")}
+    kind = type(members_of(old)[0].backend_tokenizer.model).__name__
+    if is_composite(new) or kind == "BPE":
+        checks["length"] = Check("Text without combining marks gets no longer")
+    learned = [token for token in new_tokens if token.decode(errors="replace") not in symbols]
+    if kind in ("BPE", "WordPiece") and nearly_none_ascii(learned) and not is_composite(new):
+        checks["ascii"] = Check("The new tokens are for another script, so ASCII text keeps its ids")
+    was_at, is_at = old.get_added_vocab(), new.get_added_vocab()
+    moved = {was_at[token]: is_at.get(token) for token in last_tokens(was_at)}
+
+    words = (token.decode(errors="ignore") for token in chain(old_tokens, new_tokens))
+    texts = chain(
+        SAMPLES, filter(None, words), (f"a{symbol}b {symbol} c" for symbol in sorted(symbols)), corpus
+    )
+    new, old, unknown = _callable(new), _callable(old), old.unk_token_id
+    for batch in batches(tracked(texts, "Checking texts"), 200_000):
+        for text, (before, was), (after, now) in zip(
+            batch, _tried(old, batch), _tried(new, batch), strict=True
+        ):
+            quoted = repr(text[:_EXCERPT])
+            if was == text:
+                checks["round_trip"].record(
+                    None if now == text else f"{quoted} decodes as {now[:_EXCERPT]!r}"
+                )
+            # A base that loses text is short for the wrong reason.
+            if has_own(text) or (was != text and unknown in before):
+                continue
+            if "length" in checks and not MARK.search(text):
+                longer = len(after) > len(before)
+                checks["length"].record(
+                    f"{quoted}: {len(before)} tokens, now {len(after)}" if longer else None
+                )
+            if "ascii" in checks and text.isascii() and not has_symbol(text):
+                same = after == [moved.get(index, index) for index in before]
+                checks["ascii"].record(None if same else f"{quoted} has other ids")
+    return checks
+
+
+def _special(tokenizer: PreTrainedTokenizerFast) -> list[str]:
+    return [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+
+
+def _finder(strings: Iterable[str]) -> Callable[[str], object]:
+    return re.compile("|".join(map(re.escape, strings)) or "(?!)").search
+
+
+def _tokens(tokenizer: PreTrainedTokenizerFast) -> Iterator[bytes]:
+    return filter(None, chain.from_iterable(token_bytes(spec_of(member)) for member in members_of(tokenizer)))
+
+
+def _callable(tokenizer: PreTrainedTokenizerFast) -> PreTrainedTokenizerFast:
+    """A call resets the backend's truncation and padding, and the caller's tokenizer must not change."""
+    backend = tokenizer.backend_tokenizer
+    return deepcopy(tokenizer) if backend.truncation or backend.padding else tokenizer
+
+
+def _tried(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> Iterator[tuple[list[int], str]]:
+    """Each text's ids, and what they decode to."""
+    if is_composite(tokenizer):
+        rows = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        return zip(rows, tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False), strict=True)
+    backend = tokenizer.backend_tokenizer
+    backend.no_truncation()
+    backend.no_padding()
+    rows = [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=False)]
+    return zip(rows, backend.decode_batch(rows, skip_special_tokens=False), strict=True)
