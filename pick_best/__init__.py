@@ -1,4 +1,4 @@
-"""Hold several tokenizers, keep the shortest faithful encoding, and fit a model to the result."""
+"""Make a model need fewer tokens for your languages, by combining or extending tokenizers."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from .vocabulary.tools.train import train as train
     from .vocabulary.tools.verify import verify as verify
 
-# Importing transformers takes seconds, so each name is imported on first use.
-_HOMES = {
+# Importing transformers takes seconds, so each public name is imported from its module on first use.
+_MODULES = {
     "PickBestTokenizer": "composite",
     "TokenizeJob": "bulk.job",
     "TokenizeToParquet": "bulk.steps",
@@ -55,17 +55,17 @@ _NEED_AN_EXTRA = (
     "evaluate",
     "tokenize_corpus",
 )
-__all__ = [name for name in _HOMES if name not in _NEED_AN_EXTRA]
+__all__ = [name for name in _MODULES if name not in _NEED_AN_EXTRA]
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, "__version__"]
+    return [*_MODULES, "__version__"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'pick_best' has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
 
 
 register()

@@ -1,5 +1,6 @@
-"""An output takes one run at a time, and never replaces an input."""
+"""Guard an output: only one run may write to it at a time, and it never replaces an input."""
 
+import errno
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ from .runtime.storage.files import CONFIG_FILE, TOKENIZER_FILES, found
 from .runtime.storage.folder import MODEL_FILES
 from .runtime.storage.locks import PREFIX, held, needing_room, sweep
 
-# The names that saving a tokenizer or a model may write or remove.
+# Glob patterns for the files that saving a tokenizer, or a model, may write or remove.
 TOKENIZER = (
     CONFIG_FILE,
     *TOKENIZER_FILES,
@@ -35,9 +36,10 @@ MODEL = (
 def lock_output(output: Path, *, is_file: bool = False) -> Iterator[None]:
     """Keep a second run from writing `output` until the block ends.
 
-    The lock lies in the nearest folder that exists. Making the output for it could hide an input: with a
-    new folder `gpt2`, that name would no longer be a Hub id.
+    The lock is in the nearest folder that exists. Creating the output folder for it could hide an input:
+    once there is a folder `gpt2`, that name no longer means the Hub id.
     """
+    _refuse_link_loop(output)
     folder = output.parent if is_file else output
     if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
         raise FileExistsError(f"{blocker} is a file; name a folder to write to.")
@@ -65,11 +67,12 @@ def protect_inputs(
     inputs: Iterable[object] = (),
     corpora: Iterable[Corpus | None] = (),
 ) -> None:
-    """Refuse an output that is an input, or that holds one under a name in `writes`.
+    """Raise an error if the output is an input, or holds an input whose name matches a pattern in `writes`.
 
-    What is in memory or on the Hub is passed over. Files are told apart as the system does it, so a link
-    or another spelling hides nothing.
+    Inputs that are in memory or on the Hub are ignored. Files are compared by device and inode, so an input
+    is also recognized through a link or another form of its path.
     """
+    _refuse_link_loop(output)
     named = [Path(name) for name in inputs if isinstance(name, str | os.PathLike) and name]
     parts = [file for folder in named if os.path.isdir(folder) for file in found(folder, MODEL)]
     locations = [
@@ -79,6 +82,16 @@ def protect_inputs(
     for path in (*named, *parts, *(file for location in locations for file in map(Path, files_of(location)))):
         if _identity(path) in at_risk:
             raise ValueError(f"{path} is an input, which an output never replaces; choose another output.")
+
+
+def _refuse_link_loop(output: Location) -> None:
+    try:
+        os.stat(output)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise OSError(
+                f"{output} leads through a loop of symbolic links; remove the loop, or choose another output."
+            ) from None
 
 
 def _identity(path: Location) -> tuple[int, int] | None:

@@ -57,9 +57,30 @@ def tokenize_corpus(
     progress: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Write `output/data/*.parquet` on every core and return the manifest. Called again, it resumes.
+    """Tokenize a corpus into Parquet shards of token ids, on all cores.
 
-    `options` are the fields of `Options`. `progress` is called with the tasks done and their total.
+    The shards are `output/data/*.parquet`, with the columns `id` and `input_ids`. If the run is interrupted,
+    the same call resumes it. This needs the `datatrove` extra.
+
+    Args:
+        tokenizer: A composite or an ordinary tokenizer, as a Hub id, a folder or a loaded tokenizer.
+        corpus: Files, folders, glob patterns or Hub datasets. Texts in memory are not accepted.
+        output: The folder to write.
+        workers: How many processes to run. The default is one for each core.
+        progress: A function to call with the number of finished shards and the number of all shards.
+        column: The column that holds the text or the conversation. The default is `text`.
+        id_column: The column that holds each document's id. The default is `id`. A document without an
+            id gets `FILE:LINE`.
+        eos: True ends each document with the end-of-text token. A string names another token for that.
+        add_special_tokens: Add the special tokens that the tokenizer normally adds, such as `<s>`.
+        skip_damaged: Skip the records and files that cannot be read, and list them in `skipped.jsonl`.
+        shard_size: How many bytes of the input files go into each shard. The default is 1/64 of the
+            corpus, from 4 to 128 MB.
+        force: Start again. An earlier result stays until the new one is complete.
+
+    Returns:
+        The content of `output/manifest.json`: the counts of `documents` and `tokens`, the inputs, the
+        options and the `shards`.
     """
     if workers is not None and workers < 1:
         raise ValueError(f"workers is {workers}; pass 1 or more.")
@@ -81,11 +102,16 @@ def tokenize_corpus(
 
 
 class TokenizeJob:
-    """A new or resumed job for any datatrove executor.
+    """The work of `tokenize_corpus`, as a job for any datatrove executor, such as Ray's or Slurm's.
 
-    >>> job = TokenizeJob("gpt2", "corpus/", "tokens/", eos=True)
-    >>> RayPipelineExecutor(**job.executor_arguments).run()
-    >>> job.finish()
+    Creating the job plans its tasks, or resumes an interrupted job in `output`. If `remaining` is not zero,
+    run an executor with `**job.executor_arguments`. Then call `finish`.
+
+    Args:
+        tokenizer: A composite or an ordinary tokenizer, as a Hub id, a folder or a loaded tokenizer.
+        corpus: Files, folders, glob patterns or Hub datasets. Every node must see them at the same paths.
+        output: The folder to write, which every node must see too.
+        options: The options of `tokenize_corpus`, except `workers` and `progress`.
     """
 
     def __init__(self, tokenizer: Source, corpus: Corpus, output: Location, **options: Any) -> None:
@@ -124,18 +150,20 @@ class TokenizeJob:
 
     @property
     def executor_arguments(self) -> dict[str, Any]:
+        """The keyword arguments for a datatrove executor."""
         return {"pipeline": self.pipeline, "tasks": self.tasks, "logging_dir": str(self.work)}
 
     @property
     def remaining(self) -> int:
+        """The number of tasks that are not done yet."""
         return 0 if self._manifest else self.tasks - len(self.finished())
 
     def finished(self) -> list[int]:
-        """The tasks that datatrove has marked as complete."""
+        """Return the numbers of the tasks that datatrove has marked as complete."""
         return sorted(int(path.name) for path in (self.work / "completions").glob("[0-9]*"))
 
     def finish(self) -> dict[str, Any]:
-        """Move the shards into view and write the manifest, or say what is not done."""
+        """Move the shards to `output/data`, and write and return the manifest. All tasks must be done."""
         if self._manifest is None:
             if self.remaining:
                 raise ValueError(

@@ -117,9 +117,16 @@ class ReadPlan(PipelineStep):
 
 
 class TokenizeToParquet(PipelineStep):
-    """Writes each task's documents as `folder/data/train-NNNNN.parquet`, with columns `id` and `input_ids`.
+    """A datatrove step that tokenizes documents and writes them to Parquet files.
 
-    It ends a pipeline, after any of datatrove's readers and filters. Every worker must see `folder`.
+    Put it at the end of a pipeline, after any of datatrove's readers and filters. Each task writes
+    `folder/data/train-NNNNN.parquet`, with the columns `id` and `input_ids`. No manifest is written.
+
+    Args:
+        tokenizer: A composite or an ordinary tokenizer, as a Hub id, a folder or a loaded tokenizer.
+        folder: The folder to write, which every worker must see.
+        eos: True ends each document with the end-of-text token. A string names another token for that.
+        add_special_tokens: Add the special tokens that the tokenizer normally adds, such as `<s>`.
     """
 
     type, name = "WRITER", "pick_best tokenize"
@@ -144,6 +151,7 @@ class TokenizeToParquet(PipelineStep):
         _tokenizers[self.fingerprint] = composite  # Forked workers inherit the tables that loading built.
 
     def run(self, data: Iterable[Document], rank: int = 0, world_size: int = 1) -> None:
+        """Write the shard of one task. datatrove's executor calls this."""
         tokenizer = self._tokenizer()
         if (tokenizer.fingerprint(), tokenizer.chat_template) != (self.fingerprint, self.chat_template):
             raise ValueError(f"The tokenizer changed after the job in {self.folder} began; set it up again.")
@@ -185,6 +193,7 @@ class TokenizeToParquet(PipelineStep):
             self.stat_update(label, value=value, unit="task")
 
     def render(self, chat: Chat) -> str:
+        """Turn a conversation into text with the tokenizer's chat template."""
         if not self.chat_template:
             raise ValueError(
                 "The corpus holds conversations, and the tokenizer has no chat template; use a chat "

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .console import Force, Output, err, out, visible
-from .corpus_options import Column, Corpora
+from .console import Output, err, out, visible
+from .corpus_options import Column, Corpora, SkipDamaged
 
 app = typer.Typer()
 
@@ -13,36 +13,54 @@ app = typer.Typer()
 @app.command()
 def tokenize(
     tokenizer: Annotated[
-        str, typer.Argument(metavar="TOK", help="A Hub id or a folder; composite or ordinary.")
+        str,
+        typer.Argument(metavar="TOK", help="A composite or an ordinary tokenizer, as a Hub id or a folder."),
     ],
     corpora: Corpora,
     output: Output,
     column: Column = None,
     id_column: Annotated[
-        str | None, typer.Option(help="The column of document ids.", show_default="id, or else FILE:LINE")
+        str | None,
+        typer.Option(help="The column that holds each document's id.", show_default="id, or else FILE:LINE"),
     ] = None,
     eos: Annotated[bool, typer.Option("--eos", help="End each document with the end-of-text token.")] = False,
-    eos_token: Annotated[str | None, typer.Option(help="End each document with this token.")] = None,
+    eos_token: Annotated[str | None, typer.Option(help="End each document with this token instead.")] = None,
     add_special_tokens: Annotated[
         bool,
-        typer.Option("--add-special-tokens", help="Apply the tokenizer's template, such as <s> and </s>."),
+        typer.Option(
+            "--add-special-tokens",
+            help="Add the special tokens that the tokenizer normally adds, such as `<s>` and `</s>`.",
+        ),
     ] = False,
-    skip_damaged: Annotated[
-        bool, typer.Option("--skip-damaged", help="Count and list damaged records and files, and go on.")
-    ] = False,
+    skip_damaged: SkipDamaged = False,
     shard_size: Annotated[
-        int | None, typer.Option(min=1, metavar="MB", help="Input for each shard.", show_default="4 to 128")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="MB",
+            help="How many MB of the input files go into each shard.",
+            show_default="1/64 of the corpus, from 4 to 128",
+        ),
     ] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes.", show_default="every core")] = None,
-    force: Force = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="How many processes to run.", show_default="one for each core")
+    ] = None,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Start again. An earlier result stays until the new one is complete."),
+    ] = False,
 ) -> None:
-    """Tokenize a corpus into Parquet shards. Run it again to resume."""
+    """Tokenize a corpus into Parquet shards of token ids.
+
+    The output folder gets the shards in data/ and their counts in manifest.json. If the command is
+    interrupted, run it again to resume. It needs the datatrove extra.
+    """
     from rich.progress import MofNCompleteColumn, Progress
 
     from ..bulk.job import tokenize_corpus
     from ..report.tables import counted
 
-    # No refresh thread: the workers are forked, and a thread could hold a lock at that moment.
+    # The bar has no refresh thread, because a thread could hold a lock at the moment the workers are forked.
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
         *columns, console=err, auto_refresh=False, transient=True, disable=not err.is_terminal
@@ -71,8 +89,10 @@ def tokenize(
     counts = (counted(manifest[f"{noun}s"], noun) for noun in ("document", "token"))
     lines = [f"{visible(output)}: {', '.join(counts)}."]
     if manifest["empty"]:
-        lines.append(f"Records with no text, left out: {manifest['empty']:,}.")
+        lines.append(f"Records that were left out because they have no text: {manifest['empty']:,}.")
     if manifest["skipped"]:
         listing = visible(output / "skipped.jsonl")
-        lines.append(f"Damaged records or files, skipped: {manifest['skipped']:,}. {listing} lists them.")
+        lines.append(
+            f"Damaged records or files that were skipped: {manifest['skipped']:,}. {listing} lists them."
+        )
     out.print("\n".join(lines), soft_wrap=True)

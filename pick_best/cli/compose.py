@@ -1,4 +1,4 @@
-"""`build` and `show`."""
+"""The commands for composites: `build` and `show`."""
 
 import json
 from pathlib import Path
@@ -17,26 +17,39 @@ def build(
     output: Output,
     members: Annotated[
         list[str] | None,
-        typer.Argument(help='Hub ids or folders, the primary first; or a JSON file: {"models": [...]}.'),
+        typer.Argument(
+            help="The tokenizers to combine, as Hub ids or folders. The first one is the primary, whose ids stay. "
+            'A JSON file of the form {"models": [...]} may list them instead.'
+        ),
     ] = None,
     granularity: Annotated[
         str | None,
         typer.Option(
-            help="word keeps the primary's tokens, and lets another member respell a word only where that "
-            "member has been clearly shorter on the words before. span and text keep the shortest encoding "
-            "of each span, or of the whole text.",
+            help="How much text one choice of a member covers. 'word' keeps the primary's tokens, and gives a "
+            "word to another member only if that member was clearly shorter on the words before it. 'span' "
+            "keeps the shortest encoding between any two token boundaries that all members share. 'text' "
+            "keeps the shortest encoding of the whole text.",
             show_default="word; text if the fidelity is not strict",
         ),
     ] = None,
     fidelity: Annotated[
-        str, typer.Option(help="strict, normalized or any. The last two pick by whole text.")
+        str,
+        typer.Option(
+            help="How much a member may change the text. 'strict' loses no more than the primary does. "
+            "'normalized' accepts each member's own normalization. 'any' also accepts unknown tokens. The last two "
+            "need the granularity 'text'."
+        ),
     ] = "strict",
     add_prefix_space: Annotated[
         bool, typer.Option("--add-prefix-space", help="Put a space before each text.")
     ] = False,
     force: Force = False,
 ) -> None:
-    """Compose tokenizers into one that needs fewer tokens, and keeps the primary's ids."""
+    """Combine tokenizers into a composite that needs fewer tokens.
+
+    The composite keeps the ids of the first tokenizer, and adds ids for the tokens of the others. The
+    command saves it, and prints how many ids each member adds.
+    """
     names = [name for member in members or [] for name in _names(member)]
     with claim_output(output, force, inputs=[*(members or []), *names]):
         from .. import PickBestTokenizer
@@ -78,11 +91,14 @@ def _names(argument: str) -> list[str]:
 @app.command()
 def show(
     tokenizer: Annotated[
-        str, typer.Argument(help="A composite or any other tokenizer: a Hub id or a folder.")
+        str, typer.Argument(help="A composite or an ordinary tokenizer, as a Hub id or a folder.")
     ],
     text: Annotated[str, typer.Argument(help="The text to encode.")],
 ) -> None:
-    """Colour each token of a text by the member that won it, and list every member's count."""
+    """Show how a tokenizer splits a text.
+
+    Each token has the colour of the member that it came from. A table gives each member's token counts.
+    """
     from ..composite import as_composite
     from ..runtime.interface.explanation import colour
 
@@ -95,7 +111,7 @@ def show(
         painted.append(f"×{len(tokens)}" if len(tokens) > 1 else "", "dim")
     out.print(painted)
 
-    listing = table("Member", "Tokens alone", "Tokens won", "Picks barred")
+    listing = table("Member", "Tokens alone", "Tokens won", "Times disqualified")
     for index, member in enumerate(explanation.members):
         won = sum(token.member == index for token in explanation.tokens)
         name = Text(f"{index} {visible(member.name)}", f"black on {colour(index)}")
@@ -103,4 +119,4 @@ def show(
     out.print(listing)
     out.print(f"{len(explanation.tokens):,} tokens: {explanation.ids}", soft_wrap=True)
     if added := composite.num_special_tokens_to_add():
-        out.print(f"The template adds {added} more.")
+        out.print(f"The post-processor adds {added} more, as special tokens.")

@@ -1,4 +1,4 @@
-"""The commands that trim a tokenizer, fit a model to one, and measure the result."""
+"""The commands for models: `adapt` and `evaluate`."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .console import MODEL, Force, Output, claim_file, claim_output, err, out, table, visible
-from .corpus_options import Column, Corpora
-from .grow import LlamaCpp, print_summary
-from .measure import _ManyCorpora
+from .corpus_options import Column, ManyCorpora
+from .grow import LlamaCpp
+from .summary import print_summary
 
 if TYPE_CHECKING:
     from ..evaluation.results import Evaluation
@@ -18,62 +18,89 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Device = Annotated[
-    str | None, typer.Option(help="Such as cpu, cuda:1 or mps.", show_default="a GPU if there is one")
+    str | None,
+    typer.Option(
+        help="The device to run on, such as cpu, cuda:1 or mps.", show_default="a GPU if there is one"
+    ),
 ]
 
 
-@app.command(cls=_ManyCorpora)
+@app.command(cls=ManyCorpora)
 def adapt(
-    model: Annotated[str, typer.Argument(help="The pretrained model: a Hub id or a folder.")],
+    model: Annotated[str, typer.Argument(help="The pretrained model, as a Hub id or a folder.")],
     output: Output,
     tokenizer: Annotated[
         str | None,
         typer.Argument(
-            help="The composite, extended, merged or pruned tokenizer.", show_default="made from --corpus"
+            help="The new tokenizer, from build, extend, merge or prune.", show_default="made from --corpus"
         ),
     ] = None,
     corpus: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="CORPUS...", help="Text in the new language, on which the new rows are trained."
+            metavar="CORPUS...",
+            help="Text in the new language. The embeddings of the new tokens are trained on it.",
         ),
     ] = None,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="CORPUS...", help="Text to protect, besides the model's own samples."),
+        typer.Option(
+            metavar="CORPUS...",
+            help="Text on which the model must not change, besides text that the model generates itself.",
+        ),
     ] = None,
     column: Column = None,
     composite: Annotated[
         bool,
-        typer.Option("--composite", help="Make a composite with a member for each corpus, not an extension."),
+        typer.Option(
+            "--composite",
+            help="Make a composite with a new member for each corpus, instead of extending the model's tokenizer.",
+        ),
     ] = False,
     new_tokens: Annotated[
         int | None,
-        typer.Option(min=1, help="How many tokens the extension adds.", show_default="chosen"),
+        typer.Option(
+            min=1, help="How many tokens to add to the tokenizer.", show_default="chosen from the corpus"
+        ),
     ] = None,
     vocab_size: Annotated[
         int | None,
-        typer.Option(min=1, help="The size of each new member of a composite.", show_default="chosen"),
+        typer.Option(
+            min=1, help="The size of each new member of a composite.", show_default="chosen from the corpus"
+        ),
     ] = None,
     llama_cpp: LlamaCpp = False,
     train_tokens: Annotated[
         int | None, typer.Option(min=1, help="How many tokens to train on.", show_default="50,000")
     ] = None,
-    seed: Annotated[int, typer.Option(help="Decides the samples, the held-out text and the order.")] = 0,
+    seed: Annotated[
+        int,
+        typer.Option(
+            help="The random seed for the generated text, the held-out text and the order of training."
+        ),
+    ] = 0,
     device: Device = None,
     base: Annotated[
         str | None,
         typer.Option(help="The tokenizer that the model was trained with.", show_default="the model's"),
     ] = None,
     pad_to_multiple_of: Annotated[
-        int | None, typer.Option(help="Round the number of rows up to a multiple of this.")
+        int | None, typer.Option(help="Round the number of embedding rows up to a multiple of this.")
     ] = None,
     unrelated: Annotated[
-        bool, typer.Option("--unrelated", help="Accept a tokenizer that was not made from the model's.")
+        bool,
+        typer.Option(
+            "--unrelated",
+            help="Accept a tokenizer that was not made from the model's, and replace the whole vocabulary.",
+        ),
     ] = False,
     force: Force = False,
 ) -> None:
-    """Give a pretrained model new tokens, train their rows on a corpus, and save it with its tokenizer."""
+    """Give a pretrained model new tokens, and train their embeddings.
+
+    With --corpus alone, the command learns the tokens too. Without --corpus, the new embeddings are
+    initialized but not trained. The model is saved with its new tokenizer. It needs the torch extra.
+    """
     corpora = [*(corpus or ()), *(keep or ())]
     with claim_output(output, force, inputs=[model, tokenizer, base], corpora=corpora, writes=MODEL):
         from ..training.adapt import TrainedAdaptation, adapt_model
@@ -101,7 +128,8 @@ def adapt(
         except KeyboardInterrupt:
             if corpus and resume_file(output).exists():
                 err.print(
-                    f"Stopped. The same command goes on from {visible(resume_file(output))}.", soft_wrap=True
+                    f"Stopped. Run the same command to resume from {visible(resume_file(output))}.",
+                    soft_wrap=True,
                 )
             raise
     done = result.adaptation
@@ -126,25 +154,39 @@ def adapt(
     out.print(f"Wrote {visible(output)}.", soft_wrap=True)
 
 
-@app.command(cls=_ManyCorpora)
+@app.command(cls=ManyCorpora)
 def evaluate(
     models: Annotated[
         list[str],
-        typer.Argument(metavar="MODEL...", help="Hub ids or folders. Changes are against the first."),
+        typer.Argument(
+            metavar="MODEL...",
+            help="The models, as Hub ids or folders. Changes are relative to the first one.",
+        ),
     ],
     corpus: Annotated[
         list[str],
-        typer.Option(metavar="CORPUS...", help="Text that no model was trained on. Each is measured apart."),
+        typer.Option(
+            metavar="CORPUS...",
+            help="Text that none of the models was trained on. Each corpus is measured separately.",
+        ),
     ],
-    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the figures as JSON.")] = None,
+    json: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the results to this JSON file.")
+    ] = None,
     column: Column = None,
-    excerpts: Annotated[int, typer.Option(min=1, help="How many documents of each corpus to draw.")] = 40,
-    characters: Annotated[int, typer.Option(min=1, help="How much of each document to read.")] = 500,
-    speed: Annotated[bool, typer.Option(help="Time the generation of text.")] = True,
+    excerpts: Annotated[int, typer.Option(min=1, help="How many documents to sample from each corpus.")] = 40,
+    characters: Annotated[
+        int, typer.Option(min=1, help="How many characters to read from each document.")
+    ] = 500,
+    speed: Annotated[bool, typer.Option(help="Measure how fast each model generates text.")] = True,
     device: Device = None,
     force: Force = False,
 ) -> None:
-    """Measure models side by side: tokens, bits per byte, and characters generated a second."""
+    """Compare the quality and the speed of models on the same text.
+
+    The command prints token counts, bits per byte (lower is better), and characters generated per second.
+    It needs the torch extra.
+    """
     with claim_file(json, force, inputs=models, corpora=corpus) if json else nullcontext():
         from ..evaluation import measure
         from ..runtime.storage.folder import staged
@@ -165,32 +207,6 @@ def evaluate(
             out.print(f"Wrote {visible(json)}.", soft_wrap=True)
 
 
-@app.command()
-def prune(
-    tokenizer: Annotated[str, typer.Argument(help="An ordinary tokenizer or a composite.")],
-    corpus: Corpora,
-    vocab_size: Annotated[int, typer.Option(help="How many ids to keep; for a composite, in all.")],
-    output: Output,
-    column: Column = None,
-    force: Force = False,
-) -> None:
-    """Remove the tokens that a corpus needs least."""
-    with claim_output(output, force, inputs=[tokenizer], corpora=corpus):
-        from ..vocabulary.tools.prune import prune
-
-        pruned = prune(tokenizer, corpus, vocab_size=vocab_size, column=column)
-        pruned.save_pretrained(output)
-    before, after = pruned.summary.size_before, pruned.summary.size_after
-    out.print(
-        f"Removed {before - after:,} tokens: {before:,} to {after:,}.",
-        *pruned.summary.notes,
-        *(["The ids have changed; `pick-best adapt` fits a model to them."] if after < before else []),
-        f"Wrote {visible(output)}.",
-        sep="\n",
-        soft_wrap=True,
-    )
-
-
 def _print_training(training: "Training") -> None:
     (_, first), (best_at, best) = training.held_out[0], training.best
     lines = [f"Trained on {training.tokens:,} tokens. Held-out loss: {first:.4g} to {best:.4g}."]
@@ -208,7 +224,7 @@ def _print_training(training: "Training") -> None:
 def _print_evaluation(evaluation: "Evaluation", title: str | None) -> None:
     listing = table(*evaluation.headers(), title=title, text_columns=2)
     listing.show_edge, listing.collapse_padding = False, True
-    for column in listing.columns[2:]:  # On a narrow terminal the names fold, and never the figures.
+    for column in listing.columns[2:]:  # On a narrow terminal the names wrap, and the numbers do not.
         column.header, column.no_wrap = str(column.header).replace(" a ", "\na "), True
     for row in evaluation.cells():
         listing.add_row(*map(visible, row))

@@ -1,63 +1,63 @@
 """The `compare` command."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
-from typer.core import TyperCommand
 
 from .console import Force, claim_file, err, out, table, visible
-from .corpus_options import Column
+from .corpus_options import Column, ManyCorpora, SkipDamaged
 
 if TYPE_CHECKING:
-    from ..report.results import Comparison
+    from ..report.comparison import Comparison
 
 app = typer.Typer()
 
 
-class _ManyCorpora(TyperCommand):
-    """Reads `--corpus a b` as `--corpus a --corpus b`, since an option cannot take any number of values."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        spread: list[str] = []
-        option = None
-        for argument in args:
-            if argument.startswith("-"):
-                option = argument.partition("=")[0]
-            elif option == "--corpus" and spread[-1] != option:
-                spread.append(option)
-            spread.append(argument)
-        return super().parse_args(ctx, spread)
-
-
-@app.command(cls=_ManyCorpora)
+@app.command(cls=ManyCorpora)
 def compare(
     tokenizers: Annotated[
-        list[str], typer.Argument(metavar="TOK...", help="Hub ids or folders. Savings are against the first.")
+        list[str],
+        typer.Argument(
+            metavar="TOK...",
+            help="The tokenizers, as Hub ids or folders. Savings are relative to the first one.",
+        ),
     ],
     corpus: Annotated[
         list[str],
         typer.Option(
-            metavar="CORPUS...", help="Files, folders, globs or hf:OWNER/NAME; each is measured apart."
+            metavar="CORPUS...",
+            help="The corpora: files, folders, glob patterns or hf:OWNER/NAME. Each one is measured separately.",
         ),
     ],
-    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the figures as JSON.")] = None,
+    json: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the results to this JSON file.")
+    ] = None,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a page with charts and samples.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write an HTML page with charts and two sample sentences from each corpus."
+        ),
     ] = None,
     column: Column = None,
     max_documents: Annotated[
-        int | None, typer.Option(min=1, help="Read only the first of each corpus.", show_default="all")
+        int | None,
+        typer.Option(
+            min=1, help="Read at most this many documents from the start of each corpus.", show_default="all"
+        ),
     ] = None,
-    skip_damaged: Annotated[
-        bool, typer.Option("--skip-damaged", help="Count and list damaged records and files, and go on.")
-    ] = False,
+    skip_damaged: SkipDamaged = False,
     force: Force = False,
 ) -> None:
-    """See what each tokenizer spends on your text, and which members earn their ids."""
-    if json and html and json.resolve() == html.resolve():
+    """Count the tokens that each tokenizer needs for your text.
+
+    The command prints a table for each corpus. For a composite, it also shows how many tokens each member
+    saves and how many ids it adds.
+    """
+    if json and html and os.path.realpath(json) == os.path.realpath(html):
         raise ValueError(f"--json and --html both name {json}; give each a file of its own.")
     with ExitStack() as claims:
         for output in filter(None, (json, html)):
@@ -88,7 +88,7 @@ def _print(result: "Comparison") -> None:
     for title, headers, rows in all_tables(result):
         listing = table(*headers)
         listing.show_edge, listing.padding = False, (0, int(out.width >= 110))
-        for column in listing.columns[1:]:  # On a narrow terminal the names fold, and never the figures.
+        for column in listing.columns[1:]:  # On a narrow terminal the names wrap, and the numbers do not.
             column.header, column.no_wrap = "\n".join(str(column.header).rsplit(" ", 1)), True
         for row in rows:
             listing.add_row(*map(visible, row))

@@ -1,8 +1,8 @@
 """CSV and TSV, as spreadsheets and scripts save them."""
 
-import csv
 from collections import deque
 from collections.abc import Iterator
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -16,6 +16,18 @@ _NO_SEPARATOR = "\udfff"
 _SEPARATORS = _NO_SEPARATOR + ",\t;|"
 _TITLE_LINES = 20
 _FIX = "Quote each cell that holds a separator, a quote or a line break, and double its quotes."
+
+
+def _own_csv_parser() -> Any:
+    """Load a second instance of Python's CSV parser, so that lifting its limit on cells affects no other code."""
+    spec: Any = find_spec("_csv")
+    parser = module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(2**31 - 1)
+    return parser
+
+
+csv = _own_csv_parser()
 
 
 class _Header(NamedTuple):
@@ -34,7 +46,6 @@ def read_csv(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Recor
 
 def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
     """Each record, after the offset at which it ends."""
-    csv.field_size_limit(2**31 - 1)
     lines = numbered_lines(path)
     top = list(islice(lines, _TITLE_LINES))
     header = _find_header([line.decode("utf-8-sig", "replace") for _, (_, line) in top], columns)

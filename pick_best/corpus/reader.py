@@ -17,14 +17,24 @@ _PROSE = re.compile(r"\S\s*\n\s*\S|\s\S*\w[.!?]$|[。！？।؟]$")
 
 
 def read_texts(corpus: Corpus, *, column: str | None = None) -> Iterator[str]:
-    """Stream the texts of a corpus, leaving out null and empty ones.
+    """Read the texts of a corpus one at a time, as every command does.
 
-    `corpus` is a file, a folder, a glob, a Hub dataset (`hf:OWNER/NAME[:CONFIG[:SPLIT]]`), a list of
-    those, or any iterable of texts or rows. The strings of a list are paths unless one is plainly prose
-    (several lines, over 255 characters, or a sentence with its full stop), so that a mistyped path is
-    an error and never a text. `iter(texts)` is always texts.
+    A missing file raises an error at once. A damaged record raises a ValueError that names its file and line.
 
-    A missing file raises at once; a damaged record raises a ValueError with its file and line.
+    >>> list(read_texts([{"text": "Hallo"}, {"text": None}, {"text": "wereld"}]))
+    ['Hallo', 'wereld']
+
+    Args:
+        corpus: A file, a folder, a glob pattern, a Hub dataset (`hf:OWNER/NAME[:CONFIG[:SPLIT]]`), a list
+            of those, or any iterable of texts or rows. The strings in a list are taken as paths, so that
+            a mistyped path is never read as text. The exception is a list with a string that is clearly
+            prose: several lines, over 255 characters, or a sentence with its final punctuation. To be
+            sure, pass texts as `iter(texts)`.
+        column: The column that holds the text or the conversation. The default is `text`, or else
+            `messages`, `conversations` or `conversation`.
+
+    Returns:
+        An iterator over the texts, without the null and empty ones.
     """
     columns = Columns(column)
     if (locations := locations_of(corpus)) is None:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from transformers import PreTrainedTokenizerFast
 
 from ..evaluation.results import Evaluation
-from ..report.results import Comparison
+from ..report.comparison import Comparison
 from ..report.tables import all_tables
 from ..runtime.members.sources import is_composite
 from .remote import Remote, is_repo_id

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from transformers.dynamic_module_utils import get_relative_import_files
 
-from ..model_files import LICENCE_FILES, SECOND_TOKENIZERS, read_config
+from ..model_files import LICENCE_FILES, LOADABLE_WEIGHTS, SECOND_TOKENIZERS, read_config
 from ..runtime.storage.files import BUNDLE_FILE, CONFIG_FILE, TOKENIZER_FILES, WEIGHT_FILES
 from ..vocabulary.classes.stock import LOADER_FILE, LOADER_SOURCE
 
@@ -25,7 +25,6 @@ CONFIGS = (
     *("config_sentence_transformers.json", "sentence_*_config.json", "router_config.json"),
 )
 _RUNTIME = "pick_best_*.py"
-_WEIGHTS = (*WEIGHT_FILES, "*.safetensors", "*.safetensors.index*.json", "adapter_model.bin")
 _MODULES = "modules.json"
 _OTHERS = (README, *LICENCE_FILES, "chat_template.json", _MODULES)
 _CLASS_FILES = ("normalizer.json", "entity_vocab.json")  # Whisper's and LUKE's.
@@ -44,11 +43,11 @@ def choose_files(folder: Path, composite: Path | None) -> tuple[dict[str, Path |
     """
     configs = [path for path in _found(folder, CONFIGS) if not (composite and path.name == CONFIG_FILE)]
     own = [name for name in (*TOKENIZER_FILES, *_CLASS_FILES) if not composite and name != BUNDLE_FILE]
-    paths = [*configs, *_found(folder, [*own, *_WEIGHTS, *_OTHERS])]
+    paths = [*configs, *_found(folder, [*own, *LOADABLE_WEIGHTS, *_OTHERS])]
     if _found(folder, ["*processor_config.json"]):
         paths += _found(folder, SECOND_TOKENIZERS)
     for module in _module_folders(folder):
-        paths += _found(module, [*VOCABULARIES, *TEMPLATES, *CONFIGS, *_WEIGHTS])
+        paths += _found(module, [*VOCABULARIES, *TEMPLATES, *CONFIGS, *LOADABLE_WEIGHTS])
     for config in configs:
         with _well_formed(config):
             paths += _custom_code(config)

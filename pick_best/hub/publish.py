@@ -10,7 +10,7 @@ from typing import Any
 
 from ..evaluation.results import Evaluation
 from ..model_files import read_config
-from ..report.results import Comparison
+from ..report.comparison import Comparison
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from ..runtime.storage.folder import CONFIG_FILE
 from .card import render_card
@@ -25,14 +25,14 @@ from .remote import Remote
 class Pushed:
     repo_id: str
     url: str | None
-    """Of the commit or the pull request; None after a dry run."""
+    """The URL of the commit or of the pull request. It is None after a dry run."""
     commit: str | None
     files: dict[str, int]
-    """The size of each file of the commit."""
+    """The size in bytes of each file in the commit."""
     removed: list[str]
     left_out: list[str]
     card: str
-    """Rendered even if `files` lacks it because there is a README already."""
+    """The model card. It is here even if it was not uploaded, because there was a README already."""
 
 
 def push(
@@ -45,17 +45,28 @@ def push(
     dry_run: bool = False,
     **options: Any,
 ) -> Pushed:
-    """Publish a tokenizer, with the model saved beside it and a card, in one commit.
+    """Upload a tokenizer, and any model in its folder, to the Hugging Face Hub in one commit.
 
-    >>> push("./composite", "me/composite", private=True).url
+    First it checks that the files load with the same ids in a new process, and that they hold no access
+    token and no local path. A model card is added, unless there is a README already.
 
     Args:
-        source: A folder, a loaded tokenizer or a Hub id; composite or ordinary.
-        comparison: A result of `compare`, or its JSON file, whose figures go on the card.
-        evaluation: The same for `evaluate`.
-        dry_run: Check everything and write nothing.
-        options: `private`, `revision`, `create_pr`, `token`, `commit_message` and `commit_description`,
-            as in `huggingface_hub`.
+        source: A composite or an ordinary tokenizer, as a folder, a loaded tokenizer or a Hub id.
+        repo_id: The repo, as `OWNER/NAME`. It is created if it does not exist.
+        comparison: A result of `compare`, or its JSON file, to put on the model card.
+        evaluation: A result of `evaluate`, or its JSON file, to put on the model card.
+        tags: More tags for the model card.
+        dry_run: Run the checks and list the files, but upload nothing.
+        private: Create the repo as private. If it exists and is public, raise an error.
+        revision: The branch to commit to, which is created if needed, or `refs/pr/N`.
+        create_pr: Open a pull request instead of committing to the branch.
+        token: The access token. The default is that of `HF_TOKEN` or of `hf auth login`.
+        commit_message: The first line of the commit's message.
+        commit_description: The rest of the commit's message.
+
+    Returns:
+        An object with the `repo_id`, the commit's `url` and id (`commit`), the uploaded `files` with their
+        sizes, the files `removed` from the repo, the files `left_out` of the upload, and the text of the `card`.
     """
     remote = Remote(repo_id, **options)
     if comparison is not None and not isinstance(comparison, Comparison):

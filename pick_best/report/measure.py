@@ -8,6 +8,7 @@ from typing import Any
 
 import regex
 
+from ..composite import list_of_sources
 from ..corpus.batching import batches
 from ..corpus.formats import read_part
 from ..corpus.names import renamed, short_names
@@ -15,9 +16,10 @@ from ..corpus.reader import Corpus, locations_of, read_texts
 from ..corpus.records import Columns, Damage, Part
 from ..corpus.sources import find_sources
 from ..runtime.members.sources import Source
+from .comparison import Comparison
 from .meter import Counts, Meter, Size
 from .naming import corpus_names, numbered, tokenizer_names
-from .results import Comparison, CorpusCosts, Cost, Overlap
+from .results import CorpusCosts, Cost, Overlap
 
 _BLOCK = 500_000
 _LISTED_DAMAGE = 100
@@ -34,14 +36,28 @@ def compare(
     max_documents: int | None = None,
     progress: Callable[[str, int], object] | None = None,
 ) -> Comparison:
-    """Measure what each tokenizer spends on each corpus, and what each member of a composite earns.
+    """Count the tokens that each tokenizer needs for each corpus.
 
-    >>> result = compare(["openai-community/gpt2", "./composite"], ["hi.jsonl", "nl.jsonl"])
-    >>> [cost.saving for cost in result.total.costs]
+    For a composite, it also measures how many tokens each member saves and how many ids it adds.
 
-    Savings are against the first tokenizer. Each file, folder or glob of a list is a corpus of its own;
-    a mapping gives tokenizers or corpora their names. A damaged record in a file raises a ValueError with
-    its place, unless `skip_damaged`. `progress` is told a corpus's name and the documents read so far.
+    >>> result = compare(["openai-community/gpt2", "./composite"], ["hindi.jsonl", "dutch.jsonl"])
+    >>> hindi = result.corpora[0]
+    >>> hindi.costs[1].tokens < hindi.costs[0].tokens
+    True
+
+    Args:
+        tokenizers: Hub ids, folders or loaded tokenizers, or a mapping from names to them. Savings are
+            relative to the first one.
+        corpora: A list of files, folders, glob patterns or Hub datasets, each of which is measured
+            separately. Or a mapping from names to corpora, in any form that `read_texts` takes.
+        column: The column that holds the text. The default is `text`.
+        skip_damaged: Skip and list the records that cannot be read. By default they raise a ValueError.
+        max_documents: Read at most this many documents from the start of each corpus.
+        progress: A function to call with a corpus's name and the number of documents read so far.
+
+    Returns:
+        A `Comparison`. Its `corpora` has the results for each corpus, and `total` for all together. Each
+        of those has `costs`, with one entry for each tokenizer. `to_json()` and `to_html()` give a report.
     """
     if max_documents is not None and max_documents < 1:
         raise ValueError(f"max_documents is {max_documents}; pass 1 or more, or None for all.")
@@ -102,8 +118,7 @@ class _Reader:
 
 def _named_tokenizers(tokenizers: Any) -> Mapping[str, Source]:
     if not isinstance(tokenizers, Mapping):
-        single = isinstance(tokenizers, str | os.PathLike) or hasattr(tokenizers, "get_vocab")
-        sources = [tokenizers] if single else list(tokenizers)
+        sources = list_of_sources(tokenizers)
         tokenizers = dict(zip(tokenizer_names(sources), sources, strict=True))
     if not tokenizers:
         raise ValueError("There are no tokenizers to compare; name one or more.")

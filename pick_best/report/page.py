@@ -6,10 +6,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..runtime.interface.explanation import colour
 from . import tables
-from .results import Comparison
+from .results import Measurements
 
 
-def render_page(comparison: Comparison) -> str:
+def render_page(comparison: Measurements) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -23,7 +23,7 @@ def render_page(comparison: Comparison) -> str:
     return page.encode(errors="replace").decode()  # A file's name need not be Unicode.
 
 
-def render_frame(comparison: Comparison) -> str:
+def render_frame(comparison: Measurements) -> str:
     """For a notebook, whose own styles the page's must not touch."""
     style, page = "width:100%;height:40em;border:0", escape(render_page(comparison))
     return f'<iframe sandbox title="Comparison" style="{style}" srcdoc="{page}"></iframe>'

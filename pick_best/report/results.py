@@ -1,25 +1,25 @@
-"""What `compare` finds. The JSON file has the same fields."""
+"""The numbers that `compare` measures. Its JSON file has the same fields."""
 
-import json
-import os
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..runtime.interface.explanation import Explanation
 
-FORMAT = 2
-
 
 @dataclass(frozen=True)
 class MemberCost:
-    """One member of a composite on one corpus. The primary cannot be dropped, and has None for that."""
+    """The results of one member of a composite on one corpus.
+
+    A pick is one word, span or text, depending on the granularity. The primary cannot be dropped, so its
+    last two fields are None.
+    """
 
     member: str
     wins: int
     win_share: float | None
     barred: int
+    """The picks in which the member was disqualified, because it would have lost text."""
     barred_share: float | None
     tokens_won: int
     extra_tokens_if_dropped: int | None
@@ -28,7 +28,7 @@ class MemberCost:
 
 @dataclass(frozen=True)
 class Cost:
-    """One tokenizer on one corpus. Shares run from 0 to 1, and are None with nothing to divide by."""
+    """The results of one tokenizer on one corpus. A share is from 0 to 1, or None if its divisor is zero."""
 
     tokenizer: str
     vocab_size: int
@@ -43,18 +43,20 @@ class Cost:
     vocab_used_share: float | None
     members: list[MemberCost]
     same_ids_share: float | None = None
-    """The documents whose ids equal the first tokenizer's. Format 1 does not have it."""
+    """The share of documents whose ids equal the first tokenizer's. Files of format 1 do not have it."""
 
 
 @dataclass(frozen=True)
 class CorpusCosts:
+    """The size of one corpus, and the results of each tokenizer on it."""
+
     name: str
     documents: int
     bytes: int
     words: int
     skipped: int
     damage: list[str]
-    """The place and cause of the first of the skipped records."""
+    """The place and the cause of the first 100 skipped records."""
     costs: list[Cost]
 
 
@@ -67,56 +69,13 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Measurements:
     corpora: list[CorpusCosts]
     total: CorpusCosts
+    """The results over all corpora together."""
     overlap: Overlap
     samples: "dict[str, list[list[Explanation]]]" = field(default_factory=dict, repr=False, compare=False)
-    """By corpus, some sentences as each tokenizer reads them. Only the page holds these."""
-
-    def to_dict(self) -> dict[str, Any]:
-        corpora = [asdict(corpus) for corpus in self.corpora]
-        rest = {"total": asdict(self.total), "overlap": asdict(self.overlap)}
-        return {"format": FORMAT, "corpora": corpora, **rest}
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2) + "\n"
-
-    def to_html(self) -> str:
-        """One page that needs no other file and no script."""
-        from .page import render_page
-
-        return render_page(self)
-
-    def _repr_html_(self) -> str:
-        from .page import render_frame
-
-        return render_frame(self)
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Comparison":
-        """Read what `to_json` wrote."""
-        from .tables import all_tables
-
-        try:
-            data = json.loads(Path(path).read_bytes())
-            if data["format"] not in range(1, FORMAT + 1):
-                raise ValueError(f"its format is {data['format']!r}, and this release reads up to {FORMAT}")
-            corpora = [_corpus(corpus) for corpus in data["corpora"]]
-            comparison = Comparison(corpora, _corpus(data["total"]), Overlap(**data["overlap"]))
-            all_tables(comparison)  # Finds a value of the wrong type.
-        except (FileNotFoundError, KeyError, IndexError, TypeError, ValueError) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            cause = "there is no such file" if isinstance(error, FileNotFoundError) else cause
-            raise ValueError(
-                f"{os.fspath(path)} is not a comparison ({cause}); write one with `pick-best compare --json`."
-            ) from error
-        return comparison
-
-
-def _corpus(data: dict[str, Any]) -> CorpusCosts:
-    costs = [Cost(**cost | {"members": [MemberCost(**m) for m in cost["members"]]}) for cost in data["costs"]]
-    return replace(CorpusCosts(**data), costs=costs)
+    """For each corpus, a few sentences as each tokenizer splits them. The JSON file leaves these out."""
 
 
 def ratio(part: float, whole: float) -> float | None:

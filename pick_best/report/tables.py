@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from .results import Comparison, CorpusCosts, Cost, ratio
+from .results import CorpusCosts, Cost, Measurements, ratio
 
 _COSTS = (
     *("Tokenizer", "Tokens", "Saving", "Same ids", "Bytes /token", "Tokens /word"),
     *("Unknown", "Byte fallback", "Round trip", "Vocab used"),
 )
-_MEMBERS = ("Member", "Wins", "Barred", "Tokens won", "Tokens if dropped", "Ids if dropped")
+_MEMBERS = ("Member", "Wins", "Disqualified", "Tokens won", "Tokens if dropped", "Ids if dropped")
 
 
 class Table(NamedTuple):
@@ -17,16 +17,16 @@ class Table(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
-def all_tables(comparison: Comparison) -> list[Table]:
+def all_tables(comparison: Measurements) -> list[Table]:
     total = comparison.total
     return cost_tables(comparison) + [member_table(total, cost) for cost in total.costs if cost.members]
 
 
-def cost_tables(comparison: Comparison) -> list[Table]:
+def cost_tables(comparison: Measurements) -> list[Table]:
     return [_cost_table(corpus) for corpus in with_total(comparison)]
 
 
-def with_total(comparison: Comparison) -> list[CorpusCosts]:
+def with_total(comparison: Measurements) -> list[CorpusCosts]:
     return comparison.corpora + [comparison.total] * (len(comparison.corpora) > 1)
 
 

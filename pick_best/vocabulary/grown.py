@@ -21,9 +21,9 @@ from .classes.pipeline import TOKENIZER_FILE, Pipeline, file_pipeline, named_cla
 from .classes.settings import (
     GUARD_KEY,
     adds_prefix_space,
+    all_settings_of,
     class_settings_of,
     make_portable,
-    settings_of,
     side_files,
 )
 from .classes.stock import AUTO_MAP, LOADER_FILE, LOADER_SOURCE, needs_loader
@@ -92,7 +92,7 @@ def build_tokenizer(spec: Spec, base: PreTrainedTokenizerFast, **settings: Any) 
     tokenizer = _of_class(kind, spec, base, pipelines, settings) if kind and not edited else None
     if tokenizer is None:
         guard = {GUARD_KEY: None} if edited or kind else {}
-        tokenizer = from_spec(spec, **{**settings_of(base), **guard, **settings})
+        tokenizer = from_spec(spec, **{**all_settings_of(base), **guard, **settings})
     if primary is base:
         _check_behaviour(base, tokenizer)
     return tokenizer

@@ -269,3 +269,10 @@ def test_the_step_follows_datatroves_own(tok, corpus, out, tmp_path):
     pipeline = [JsonlReader(str(tmp_path), glob_pattern="*.jsonl"), keep, steps.TokenizeToParquet(tok, out)]
     LocalPipelineExecutor(pipeline, logging_dir=str(tmp_path / "logs")).run()
     assert rows(out) == {"id": ["doc-3"], "input_ids": [tok.encode(TEXTS[3])]}
+
+
+def test_the_import_paths_of_the_first_release_work():
+    from pick_best.corpus import bulk
+    from pick_best.corpus import steps as old_steps
+
+    assert (bulk.TokenizeJob, old_steps.TokenizeToParquet) == (TokenizeJob, steps.TokenizeToParquet)

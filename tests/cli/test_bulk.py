@@ -17,7 +17,7 @@ def test_tokenize_with_a_saved_composite(tmp_path, monkeypatch):
     assert pq.read_table("[red]out/data").to_pylist() == [{"id": "u1", "input_ids": ids}]
     assert result.stdout.splitlines() == [
         f"[red]out: 1 document, {len(ids)} tokens.",
-        "Records with no text, left out: 1.",
-        "Damaged records or files, skipped: 1. [red]out/skipped.jsonl lists them.",
+        "Records that were left out because they have no text: 1.",
+        "Damaged records or files that were skipped: 1. [red]out/skipped.jsonl lists them.",
     ]
     assert "1 of 1 shards" in result.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer
 
-from pick_best import cli
+from pick_best import __version__, cli
 from tests import tiny
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +42,7 @@ def test_build_prints_what_it_saved(command):
 
 def test_the_help_describes_each_granularity(command):
     printed = " ".join(command("build", "--help")[1].replace("│", " ").split())
-    for part in ("word keeps the primary's tokens", "span and text keep the shortest", "default: (word;"):
+    for part in ("'word' keeps the primary's", "'span' keeps", "'text' keeps", "default: (word;"):
         assert part in printed
 
 
@@ -107,3 +107,7 @@ def test_the_wheel_holds_every_file_of_the_package(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         packed = {name.replace("pick_best/hub_templates", "hub_templates") for name in wheel.namelist()}
     assert expected <= packed
+
+
+def test_the_version_is_printed(command):
+    assert command("--version") == (0, f"pick-best {__version__}\n")

@@ -1,5 +1,6 @@
 """Corpora as people have them: TSV with and without quoting, arrays, chats, saved datasets and source."""
 
+import csv
 import gzip
 import json
 import os
@@ -264,3 +265,12 @@ def test_a_script_beside_data_is_not_the_corpus_and_czech_is_not_c_sharp(tmp_pat
     with pytest.warns(UserWarning, match="Left out 2"):
         assert texts(tmp_path) == ["A line of news."] * 3
     assert texts(write(tmp_path, {"europarl.cs": "Dobrý den;\nAhoj.\n"})) == ["Dobrý den;", "Ahoj."]
+
+
+def test_a_long_cell_is_read_without_lifting_the_limit_of_other_csv_readers(tmp_path):
+    before, long = csv.field_size_limit(1000), "a" * 200_000
+    try:
+        assert texts(write(tmp_path, {"a.csv": f"text\n{long}\n"})) == [long]
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)

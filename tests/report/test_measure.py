@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from pick_best import PickBestTokenizer, compare
 from pick_best.report import measure
+from pick_best.report.comparison import Comparison
 from pick_best.report.naming import corpus_names
-from pick_best.report.results import Comparison
 from pick_best.report.tables import percent, verdict
 from tests import tiny
 

@@ -176,3 +176,17 @@ def test_it_works_without_fastokens():
     lines.append("compare english out0 --corpus hindi.txt --json out.json")
     subprocess.run([sys.executable, "-c", script, *lines], check=True, capture_output=True)
     assert len(list(Path().glob("out*"))) == len(lines)
+
+
+@pytest.mark.parametrize("output", ["loop", "loop/inside"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"{line} -o" for line in (*COMMANDS, "tokenize english hindi.txt", "gguf model")),
+        "compare english --corpus hindi.txt --html page.html --json",
+        "evaluate model --corpus hindi.txt --json",
+    ],
+)
+def test_a_loop_of_links_as_the_output_is_one_line(line, output, refusal):
+    Path("loop").symlink_to("loop")
+    assert f"{output} leads through a loop of symbolic links" in refusal(f"{line} {output} --force")

@@ -126,3 +126,16 @@ def test_an_interrupted_save_leaves_the_old_folder(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         tok.save_pretrained(tmp_path)
     assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize("language", ["nl", "hi"])
+def test_tokens_with_a_name_of_their_own_carry_over_beside_a_list_of_others(tmp_path, language):
+    qwen().save_pretrained(tmp_path / "base")
+    base = AutoTokenizer.from_pretrained(
+        tmp_path / "base", image_token="<image>", additional_special_tokens=["<tool>"]
+    )
+    tok = extend(base, corpus(language), new_tokens=5)
+    tok.save_pretrained(tmp_path / "out")
+    for other in (tok, AutoTokenizer.from_pretrained(tmp_path / "out")):
+        assert other.image_token_id == base.image_token_id
+        assert set(other.all_special_tokens) == {"<|end|>", "<image>", "<tool>"}

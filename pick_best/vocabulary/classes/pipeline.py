@@ -14,8 +14,9 @@ import transformers
 from transformers import PreTrainedTokenizerFast
 from transformers.utils import cached_file
 
+from ...runtime.members.config import shell
 from ...runtime.members.spec import Spec
-from ..editing.spec import backend_of, spec_of
+from ..editing.spec import spec_of
 from ..editing.words import pre_tokenize
 
 Pipeline = Spec
@@ -86,7 +87,7 @@ def _read(kind: Any, path: str, changed: int, state: bytes) -> Pipeline | None:
     """None unless the class alone makes the difference, and not a setting or an edit by the caller."""
     loaded, filed = orjson.loads(state), orjson.loads(Path(path).read_bytes())
     # Older files leave out fields, or have others, so `tokenizers` writes the steps again.
-    steps = orjson.loads(backend_of(**{step: filed[step] for step in _STEPS}).to_str())
+    steps = orjson.loads(shell(**{step: filed[step] for step in _STEPS}).to_str())
     options = {key: filed["model"].get(key, value) for key, value in loaded["model"].items()}
     pipeline = pipeline_of({**steps, "model": options})
     if pipeline == loaded or pre_tokenize(pipeline)(_ORDINARY_TEXT) != pre_tokenize(loaded)(_ORDINARY_TEXT):

@@ -6,6 +6,7 @@ from typing import Any
 
 from transformers import PreTrainedTokenizerFast
 
+from ...runtime.members.config import settings_of
 from ...runtime.members.spec import Spec, steps
 from ..editing.spec import is_byte_level, plain_backend
 
@@ -16,16 +17,6 @@ Without it, `GPT2Tokenizer.from_pretrained` would drop an edited pipeline, and g
 """
 _GUARD_TEXT = "Load this folder with AutoTokenizer. A model's own tokenizer class would change its ids."
 
-_LIVE_SETTINGS = (
-    "chat_template",
-    "clean_up_tokenization_spaces",
-    "model_input_names",
-    "model_max_length",
-    "padding_side",
-    "response_template",
-    "split_special_tokens",
-    "truncation_side",
-)
 # These say where the base came from or how to rebuild its pipeline, which the spec now does.
 _NOT_SETTINGS = {
     *("add_bos_token", "add_eos_token", "added_tokens_decoder", "additional_special_tokens", "auto_map"),
@@ -37,33 +28,28 @@ _NOT_SETTINGS = {
 _VOCABULARY_FILES = ("merges_file", "tokenizer_file", "vocab_file")
 
 
-def settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
-    settings = {
+def all_settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
+    """Return the settings that every tokenizer has, and any others that `base` was created with."""
+    given = {
         key: value
         for key, value in base.init_kwargs.items()
         if key not in _NOT_SETTINGS and not key.endswith(("_file", "_token"))
     }
-    settings.update(
-        (key, getattr(base, key)) for key in _LIVE_SETTINGS if getattr(base, key, None) is not None
-    )
-    roles = {role: token for role, token in base.special_tokens_map.items() if isinstance(token, str)}
-    standard = {f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
-    settings.update(roles)
-    if others := [token for token in base.all_special_tokens if token not in roles.values()]:
-        settings["additional_special_tokens"] = others
-    if not hasattr(base, "_extra_special_tokens") and roles.keys() - standard:  # transformers 4
-        settings["extra_special_tokens"] = {role: roles[role] for role in roles.keys() - standard}
-    return settings
+    live = settings_of(base)
+    live.pop("add_prefix_space", None)  # This attribute has a value even if the pipeline does not follow it.
+    if hasattr(base, "_extra_special_tokens"):  # Given this dict, transformers 5 ignores the list of others.
+        live |= live.pop("extra_special_tokens", {})
+    return given | live
 
 
 def class_settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
-    """`settings_of`, with what a named class takes: its own tokens, and the languages as they are set now."""
+    """`all_settings_of`, with what a named class takes: its own tokens, and the languages as they are set now."""
     tokens = {
         key: value and str(value)
         for key, value in base.init_kwargs.items()
         if key.endswith("_token") and key not in _NOT_SETTINGS and not isinstance(value, bool)
     }
-    settings = settings_of(base)
+    settings = all_settings_of(base)
     live = {
         key: vars(base).get(key, vars(base).get(f"_{key}")) for key in settings if not key.endswith("_token")
     }

@@ -39,8 +39,8 @@ def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:
 
 
 def backend_of(**parts: Any) -> Tokenizer:
-    """A tokenizer that has only the given parts of a spec, such as `model` or `normalizer`."""
-    return Tokenizer.from_buffer(orjson.dumps({"model": {"type": "BPE", "vocab": {}, "merges": []}, **parts}))
+    """Build a tokenizer from a spec's `model` and any other parts. The runtime's `shell` builds one without a model."""
+    return Tokenizer.from_buffer(orjson.dumps(parts))
 
 
 def is_byte_level(spec: Spec) -> bool:

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 import regex
 
 from ...corpus.batching import batches
+from ...runtime.members.config import shell
 from ...runtime.members.patterns import GPT2_PATTERN, MARKS
 from ...runtime.members.spec import Spec, family, from_byte_level, steps
-from .spec import backend_of, is_byte_level, space_marker
+from .spec import is_byte_level, space_marker
 
 Splitter = Callable[[str], list[str]]
 
@@ -55,7 +56,7 @@ def add_words(words: Counter[str], chunks: Mapping[str, int], split: Splitter) -
 
 def pre_tokenize(spec: Spec) -> Splitter:
     """A function from a text to the strings that the model gets."""
-    pipeline = backend_of(normalizer=spec["normalizer"], pre_tokenizer=spec["pre_tokenizer"])
+    pipeline = shell(normalizer=spec["normalizer"], pre_tokenizer=spec["pre_tokenizer"])
     normalizer, pre_tokenizer = pipeline.normalizer, pipeline.pre_tokenizer
 
     def pre_tokens(text: str) -> list[str]:
@@ -68,7 +69,7 @@ def pre_tokenize(spec: Spec) -> Splitter:
 def word_splitter(spec: Spec) -> Splitter:
     """A function from a short text to its words."""
     if pattern := _sole_pattern(spec):  # Several times faster than a call into `tokenizers`.
-        find, normalizer = pattern.findall, backend_of(normalizer=spec["normalizer"]).normalizer
+        find, normalizer = pattern.findall, shell(normalizer=spec["normalizer"]).normalizer
         return find if normalizer is None else lambda text: find(normalizer.normalize_str(text))
 
     pre_tokens = pre_tokenize(spec)

@@ -11,6 +11,7 @@ from pathlib import Path
 from transformers import PreTrainedTokenizerFast
 
 from ...corpus.batching import batches
+from ...runtime.members.config import shell
 from ...runtime.members.sources import is_composite
 from ...runtime.members.spec import Spec, steps, token_bytes
 from ..classes.pipeline import file_spec
@@ -73,7 +74,7 @@ def _passages(spec: Spec, samples: Iterable[str], corpus: Iterable[str]) -> Iter
     SentencePiece, and Hangul under WordPiece.
     """
     composed = [step for step in steps(spec["normalizer"]) if step["type"] == "NFC"]
-    normalize = backend_of(normalizer={"type": "Sequence", "normalizers": composed}).normalizer.normalize_str
+    normalize = shell(normalizer={"type": "Sequence", "normalizers": composed}).normalizer.normalize_str
     added = {token["id"] for token in spec["added_tokens"]}
     tokens = (
         data.decode(errors="ignore")

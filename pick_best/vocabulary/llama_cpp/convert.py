@@ -25,11 +25,23 @@ def to_gguf(
     vocab_only: bool = False,
     allow_other_ids: bool = False,
 ) -> str | None:
-    """Write the model in the folder `model` to the GGUF file `output`.
+    """Convert a model to a GGUF file, and check that llama.cpp gives the same ids with it.
 
-    `converter` is llama.cpp's convert_hf_to_gguf.py, if that is not on the PATH. Alone, it knows only
-    published vocabularies. Here it is told llama.cpp's name for the split pattern, `pre_tokenizer`.
-    If the ids then differ, this raises; with `allow_other_ids` it returns the first difference.
+    This runs llama.cpp's own converter, and needs its `llama-tokenize` on the PATH. If the ids differ, it
+    raises a ValueError and writes nothing.
+
+    Args:
+        model: A folder with a model and its ordinary tokenizer.
+        output: The file to write. Its name must end in `.gguf`.
+        converter: The path of llama.cpp's convert_hf_to_gguf.py, if that is not on the PATH.
+        outtype: The type of the weights, such as `f16` or `q8_0`.
+        pre_tokenizer: llama.cpp's name for the split pattern, which is `tokenizer.ggml.pre` in a GGUF file
+            of the original model. Common patterns are detected.
+        vocab_only: Leave out the weights.
+        allow_other_ids: Write the file even if some ids differ.
+
+    Returns:
+        None if the ids are the same. Otherwise, with `allow_other_ids`, a description of the first difference.
     """
     folder, output = Path(model), Path(output)
     if output.suffix != ".gguf":  # Any other name could be one of the model's own files.

@@ -1,4 +1,4 @@
-"""Add tokens learned from a corpus to a tokenizer, leaving every id in place."""
+"""`extend`: learn new tokens from a corpus, and add them to a tokenizer."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -33,16 +33,32 @@ def extend(
     marks: bool = True,
     llama_cpp: bool = False,
 ) -> GrownTokenizer:
-    """Go on training `base` on `corpus`, and return it with `new_tokens` more tokens.
+    """Learn new tokens from a corpus, and return `base` with those tokens added.
 
-    Without `new_tokens`, the number is chosen, and `summary.curve` shows the sizes that were tried.
-    `symbols` stay whole, and come on top of `new_tokens`. The texts of the corpus `keep` keep their ids.
-    With `marks`, the split pattern is changed if it cuts the corpus's words at combining marks.
-    With `llama_cpp`, it is changed only to a pattern that llama.cpp has.
+    Every token of `base` keeps its id. The one exception is Whisper, whose special tokens must stay last.
 
-    >>> tok = extend("gpt2", "hindi.jsonl", new_tokens=8000)
-    >>> len(tok), tok.summary.gain.tokens_after < tok.summary.gain.tokens_before
-    (58257, True)
+    >>> tok = extend("openai-community/gpt2", "hindi.jsonl", new_tokens=100)
+    >>> tok.summary.size_after - tok.summary.size_before
+    100
+
+    Args:
+        base: A byte-level BPE, SentencePiece BPE, Unigram or WordPiece tokenizer. Give a Hub id, a folder,
+            a SentencePiece `.model` file or a loaded tokenizer, which is not changed.
+        corpus: The text to learn from, in any form that `read_texts` takes.
+        new_tokens: How many tokens to learn. By default the number is chosen from the corpus, and
+            `summary.curve` lists the sizes that were tried.
+        column: The column that holds the text, in `corpus` and in `keep`. The default is `text`.
+        max_token_length: The most characters that a new token may have.
+        symbols: Strings that must each be one token, or a file with one on each line or a JSON list.
+            They are added on top of `new_tokens`.
+        keep: A corpus whose texts must keep their ids.
+        marks: Change the split pattern if it cuts the corpus's words at combining marks, such as Hindi's
+            vowel signs.
+        llama_cpp: Make a tokenizer that llama.cpp can run, even if it saves fewer tokens.
+
+    Returns:
+        An ordinary fast tokenizer. Its `summary` has `size_before`, `size_after`, `notes`, and `gain`,
+        which counts the tokens of held-out documents before and after.
     """
     if new_tokens is not None and new_tokens < 0:
         raise ValueError(f"The number of new tokens must be 0 or more, not {new_tokens}.")

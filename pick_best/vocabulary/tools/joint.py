@@ -1,13 +1,13 @@
-"""How much several vocabularies have in common, and their union."""
+"""`joint_vocabulary`: count what several vocabularies have in common, and list their union."""
 
 import json
 import os
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from ...composite import list_of_sources
 from ...progress import tracked
 from ...runtime.members.sources import Source, is_composite
 from ...runtime.members.spec import spellings, token_bytes
@@ -23,17 +23,18 @@ class JointVocabulary:
     vocab_length: dict[str, int]
     """Each tokenizer's size, by its name."""
     common_tokens: Pairwise
-    """`common_tokens[a][b]` counts the tokens that both spell alike."""
+    """`common_tokens[a][b]` counts the tokens that have the same spelling in `a` and `b`."""
     common_bytes: Pairwise
-    """The same for tokens that stand for the same bytes, as `Ġthe` and `▁the` do."""
+    """Like `common_tokens`, for tokens that decode to the same bytes, as `Ġthe` and `▁the` do."""
     token2id: dict[str, int]
-    """Every spelling, numbered in the order first seen."""
+    """The union of the vocabularies, numbered in the order in which the tokens first appear."""
 
     @property
     def id2token(self) -> dict[int, str]:
         return dict(enumerate(self.token2id))
 
     def save(self, directory: str | os.PathLike[str]) -> None:
+        """Write vocab_info.json, token2id.json and id2token.json."""
         info = {key: getattr(self, key) for key in ("vocab_length", "common_tokens", "common_bytes")}
         files = {"vocab_info": info, "token2id": self.token2id, "id2token": self.id2token}
         with staged(directory) as stage:
@@ -43,12 +44,20 @@ class JointVocabulary:
 
 
 def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
-    """Compare the vocabularies of `tokenizers`. A composite stands for its members."""
-    sources: Any = tokenizers
-    single = isinstance(tokenizers, str | os.PathLike) or hasattr(tokenizers, "get_vocab")
+    """Count the tokens that vocabularies have in common. This is the `overlap` command.
+
+    Args:
+        tokenizers: Hub ids, folders, SentencePiece `.model` files or loaded tokenizers. A composite counts
+            as its members.
+
+    Returns:
+        An object with `vocab_length[name]`, the size of each vocabulary; `common_tokens[a][b]`, the tokens
+        with the same spelling in both; `common_bytes[a][b]`, the tokens that decode to the same bytes; and
+        `token2id` and `id2token`, the union. Its `save(directory)` writes these as JSON files.
+    """
     spelled: dict[str, dict[str, None]] = {}
-    meant: dict[str, set[bytes]] = {}
-    for source in tracked([sources] if single else list(sources), "Reading vocabularies"):
+    decoded: dict[str, set[bytes]] = {}
+    for source in tracked(list_of_sources(tokenizers), "Reading vocabularies"):
         tokenizer = load(source)
         for index, member in enumerate(members_of(tokenizer)):
             name = name_of(tokenizer) + (f"[{index}]" if is_composite(tokenizer) else "")
@@ -56,23 +65,23 @@ def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
                 name += f" ({len(spelled) + 1})"
             spec = spec_of(member)
             spelled[name] = dict.fromkeys(token for token in spellings(spec) if token is not None)
-            meant[name] = set(filter(None, token_bytes(spec)))
+            decoded[name] = set(filter(None, token_bytes(spec)))
     if not spelled:
         raise ValueError("There are no vocabularies to compare; pass one tokenizer or more.")
     union = dict.fromkeys(token for tokens in spelled.values() for token in tokens)
     return JointVocabulary(
         vocab_length={name: len(tokens) for name, tokens in spelled.items()},
         common_tokens=_shared(spelled),
-        common_bytes=_shared(meant),
+        common_bytes=_shared(decoded),
         token2id={token: index for index, token in enumerate(union)},
     )
 
 
 def _shared(vocabularies: Mapping[str, Collection[Hashable]]) -> Pairwise:
-    """One matrix product, since intersecting every pair of sets grows with the square of their number."""
+    """Count the overlap of every pair. One matrix product is much faster than intersecting each pair of sets."""
     number: dict[Hashable, int] = {}
     rows = [[number.setdefault(token, len(number)) for token in tokens] for tokens in vocabularies.values()]
-    has = np.zeros((len(rows), len(number)), np.float32)  # Exact up to 16 million tokens.
+    has = np.zeros((len(rows), len(number)), np.float32)  # float32 is exact up to 16 million.
     for index, row in enumerate(rows):
         has[index, row] = 1
     counts = (has @ has.T).astype(int).tolist()

@@ -1,4 +1,4 @@
-"""Fold other tokenizers' tokens into a base, with no corpus."""
+"""`merge`: add the tokens of other tokenizers to a base, without a corpus."""
 
 import sys
 from collections import defaultdict
@@ -44,10 +44,23 @@ def merge(
     marks: bool = True,
     llama_cpp: bool = False,
 ) -> GrownTokenizer:
-    """`base` with the donors' tokens, most useful first, and at most `new_tokens` new ids.
+    """Return `base` with the tokens of other tokenizers added. No corpus is needed.
 
-    Donors may be of any family. A composite stands for its members, so `merge(composite)` is the
-    ordinary tokenizer nearest to it. `keep`, `marks` and `llama_cpp` are as for `extend`.
+    Every token of `base` keeps its id, as with `extend`. A composite counts as its members, so
+    `merge(composite)` adds the tokens of the other members to the primary.
+
+    Args:
+        base: The tokenizer whose ids stay, in any form that `extend` takes, or a composite.
+        donors: The tokenizers to take tokens from. They may use another algorithm than `base` does.
+        new_tokens: The most tokens to add. The donors take turns, each with its most frequent tokens
+            first. By default, all tokens that `base` can use are added.
+        keep: A corpus whose texts must keep their ids.
+        column: The column of `keep` that holds the text. The default is `text`.
+        marks: Change the split pattern if it cuts the donors' tokens at combining marks.
+        llama_cpp: Make a tokenizer that llama.cpp can run, even if it saves fewer tokens.
+
+    Returns:
+        An ordinary fast tokenizer. Its `summary` has `size_before`, `size_after` and `notes`.
     """
     if new_tokens is not None and new_tokens < 0:
         raise ValueError(f"The number of new tokens must be 0 or more, not {new_tokens}.")

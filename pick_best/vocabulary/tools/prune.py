@@ -1,4 +1,4 @@
-"""Remove the tokens that a corpus needs least, from an ordinary tokenizer or from a composite."""
+"""`prune`: remove the tokens that a corpus needs least, from an ordinary tokenizer or a composite."""
 
 import copy
 import warnings
@@ -29,14 +29,24 @@ from ..summary import Summary
 def prune(
     tokenizer: Source, corpus: Corpus, *, vocab_size: int, column: str | None = None
 ) -> PreTrainedTokenizerFast:
-    """`tokenizer` with `vocab_size` ids, keeping those that `corpus` needs most, in their old order.
+    """Return a smaller tokenizer, with only the tokens that a corpus needs most.
 
-    Every byte, every added or special token and every piece that a kept token is built from stays. For a
-    composite the size is the total, and the primary is untouched. The ids change: `adapt_model` follows them.
+    Single bytes, added and special tokens, and the parts of every remaining token always stay. The tokens
+    keep their order but get new ids, so pass the result to `adapt_model`.
 
-    >>> tok = prune(PickBestTokenizer(["gpt2", "xlm-roberta-base"]), "hindi.jsonl", vocab_size=60_000)
+    >>> tok = prune("openai-community/gpt2", "english.jsonl", vocab_size=300)
     >>> len(tok)
-    60000
+    300
+
+    Args:
+        tokenizer: A composite, or an ordinary tokenizer in any form that `extend` takes. It is not changed.
+        corpus: Text in every language that the result is for, in any form that `read_texts` takes.
+        vocab_size: How many ids to keep. For a composite, this is the total over all members, and the
+            primary keeps all its tokens.
+        column: The column that holds the text. The default is `text`.
+
+    Returns:
+        A tokenizer of the same kind. Its `summary` has `size_before`, `size_after` and `notes`.
     """
     if not isinstance(vocab_size, Integral) or vocab_size < 1:
         raise ValueError(f"The vocabulary size must be a whole number above 0, not {vocab_size!r}.")

@@ -1,4 +1,4 @@
-"""Train a new tokenizer in a template's style."""
+"""`train`: learn a new vocabulary for the pipeline of an existing tokenizer."""
 
 from ...corpus.reader import Corpus, read_texts
 from ...runtime.members.sources import Source
@@ -25,10 +25,23 @@ def train(
     marks: bool = True,
     llama_cpp: bool = False,
 ) -> GrownTokenizer:
-    """A tokenizer of `vocab_size` tokens learned from `corpus`, that shares no ids with `template`.
+    """Train a new tokenizer on a corpus, with the settings of an existing one.
 
-    It has the template's family, normalization, splitting, added tokens and settings.
-    Without `vocab_size`, the size is chosen, and `summary.curve` shows the sizes that were tried.
+    The result has the algorithm, normalization, split pattern and added tokens of `template`, but its own
+    vocabulary and ids. It makes a good member for a composite.
+
+    Args:
+        template: The tokenizer to copy the settings from, in any form that `extend` takes.
+        corpus: The text to learn from, in any form that `read_texts` takes.
+        vocab_size: The size of the new vocabulary. By default it is chosen from the corpus, and
+            `summary.curve` lists the sizes that were tried.
+        column: The column that holds the text. The default is `text`.
+        max_token_length: The most characters that a token may have.
+        marks: Change the split pattern if it cuts the corpus's words at combining marks.
+        llama_cpp: Make a tokenizer that llama.cpp can run, even if it saves fewer tokens.
+
+    Returns:
+        An ordinary fast tokenizer, with a `summary` like that of `extend`.
     """
     limits, texts = Limits(max_token_length), HeldOut(read_texts(corpus, column=column))
     original = load(template)

@@ -1,4 +1,4 @@
-"""Check a grown tokenizer, whoever made it, against its base."""
+"""`verify`: check an extended tokenizer against its base, whichever tool extended it."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from ...runtime.members.sources import Source, is_composite
 from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, token_bytes, unknown_id
 from ..base import load
 from ..classes.pipeline import file_spec, named_class
-from ..classes.settings import settings_of
+from ..classes.settings import all_settings_of
 from ..classes.whisper import last_tokens
 from ..editing.marks import MARK
 from ..editing.spec import is_wordpiece, members_of, spec_of
@@ -68,10 +68,23 @@ def verify(
     column: str | None = None,
     gguf: str | os.PathLike[str] | None = None,
 ) -> Verdict:
-    """Check that no id moved, no new token is dead, no text got longer, and no text is lost.
+    """Check an extended or merged tokenizer against the one that it was made from.
 
-    The texts are a few samples, every token of both vocabularies, and `corpus`. With `gguf`, llama.cpp
-    must give the same ids from that file. With neither that nor a base, the only check is for dead tokens.
+    It looks for ids that moved, new tokens that can never be produced, texts that need more tokens than
+    before, and texts that no longer decode correctly. The texts are a few built-in samples, every token
+    of both vocabularies, and `corpus`.
+
+    Args:
+        tokenizer: The tokenizer to check, as a Hub id, a folder or a loaded tokenizer.
+        base: The tokenizer that it was made from. Without this or `gguf`, the only check is for tokens
+            that can never be produced.
+        corpus: More texts to check, in any form that `read_texts` takes.
+        column: The column that holds the text. The default is `text`.
+        gguf: A GGUF file. llama.cpp must give the same ids with it as `tokenizer` does.
+
+    Returns:
+        An object whose `ok` is true if every check passed. Its `checks` maps each check's name to the
+        counts `checked` and `failed`, and to `offenders`, which describes the failures.
     """
     if base is None and gguf is None and corpus is not None:
         raise ValueError("A corpus is checked against another encoding of it; pass --base or --gguf as well.")
@@ -87,7 +100,7 @@ def verify(
     old = load(base)
     if named_class(old) and not named_class(new) and not is_composite(new):
         old = from_spec(
-            file_spec(old), **settings_of(old)
+            file_spec(old), **all_settings_of(old)
         )  # The generic class follows the file, so both must.
     vocab = old.get_vocab()
     return Verdict(

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import pre_tokenizers
 
+from pick_best.runtime.members.config import shell
 from pick_best.runtime.members.spec import from_byte_level, to_byte_level
 from pick_best.vocabulary.editing import words
 from pick_best.vocabulary.editing.marks import with_marks_in_words
@@ -22,7 +23,7 @@ texts = st.lists(st.lists(st.sampled_from(PARTS), max_size=12).map("".join), max
 def test_counts_are_those_of_pre_tokenizing_each_text_whole(marks, prefix, texts):
     spec = spec_of(tiny.byte_level(add_prefix_space=prefix))
     spec = with_marks_in_words(spec) if marks else spec
-    split = backend_of(pre_tokenizer=spec["pre_tokenizer"]).pre_tokenizer.pre_tokenize_str
+    split = shell(pre_tokenizer=spec["pre_tokenizer"]).pre_tokenizer.pre_tokenize_str
     expected = Counter(from_byte_level(word).decode() for text in texts for word, _ in split(text))
     assert words.count_words(spec, texts) == expected
 
@@ -57,5 +58,5 @@ def test_segment_equals_the_model_even_if_it_lacks_a_byte(texts):
 def test_the_changed_pattern_splits_text_without_marks_as_before(text):
     for prefix in (False, True):
         changed = with_marks_in_words(spec_of(tiny.byte_level(add_prefix_space=prefix)))
-        after = backend_of(pre_tokenizer=changed["pre_tokenizer"]).pre_tokenizer
+        after = shell(pre_tokenizer=changed["pre_tokenizer"]).pre_tokenizer
         assert after.pre_tokenize_str(text) == pre_tokenizers.ByteLevel(prefix).pre_tokenize_str(text)
