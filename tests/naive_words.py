@@ -61,6 +61,8 @@ class NaiveWords(Naive):
             has_unknown = any(shape.is_unknown for shape in chunk)
             word = self.word(text, own, following, has_unknown)
             faithful = [word.encode(), self.normalized(word) if has_unknown else spell(own)]
+            if not has_unknown and spell(own).decode(errors="ignore").encode() != spell(own):
+                faithful = []
             offers = [member.encode(word) for member in self.members[1:]]
             offers = [
                 o if spell(o) in faithful and all(t.data is not None for t in o) else None for o in offers

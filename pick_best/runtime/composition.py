@@ -67,7 +67,7 @@ class Composition:
         return self._processor
 
     def follow_backend(self) -> None:
-        """Scripts change the template, or ask for lower case, by assigning to the backend."""
+        """Scripts change the post-processor, or ask for lower case, by assigning to the backend."""
         if (backend := self.__dict__.get("backend")) is None:
             return
         if backend.pre_tokenizer is not None:

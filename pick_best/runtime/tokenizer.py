@@ -127,7 +127,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
         return ids, offsets
 
     def explain(self, text: str) -> Explanation:
-        """Each member's count, where it qualified, and who won what. The template's tokens are left out."""
+        """Each member's count, where it qualified, and who won what. The post-processor's tokens are left out."""
         if not isinstance(text, str):
             raise InputError(f"Cannot explain {text!r:.80}; pass one string.")
         return explain_text(self.composition.picker(None, self.split_special_tokens), text)

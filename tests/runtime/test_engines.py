@@ -241,7 +241,7 @@ PIPELINES = {
     "whisper": whisper,
     "bloom": lambda: splitting_on(r" ?[^(\s|[.,!?…。，、।۔،])]+", "en", "hi"),
     "phi-4": lambda: splitting_on(PATTERNS[2], "en", "hi", mode=("removed", True)),
-    "phi-4-mini": lambda: splitting_on(patterns._O200K_PATTERN, "en", "hi", mode=("removed", True)),
+    "phi-4-mini": lambda: splitting_on(patterns.O200K_PATTERN, "en", "hi", mode=("removed", True)),
 }
 
 

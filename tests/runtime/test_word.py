@@ -260,13 +260,58 @@ def test_a_table_in_trouble_changes_no_id(change, team, monkeypatch):
     check()
 
 
+def words_seen(tok, number, monkeypatch):
+    """A list that grows by each word that a member encodes, in a batch or in a short text."""
+    other, seen = tok.composition.picker(None, False).members[number], []
+
+    def watch(encode):
+        return lambda words: seen.extend(words) or encode(words)
+
+    for method in ("encode_ids", "encode_few"):
+        monkeypatch.setattr(other, method, watch(getattr(other, method)))
+    return seen
+
+
 def test_members_see_a_word_once_until_the_table_is_full(monkeypatch):
-    tok, seen = compose(TRIO), []
-    other = tok.composition.picker(None, False).members[1]
-    encode = other.encode_ids
-    monkeypatch.setattr(other, "encode_ids", lambda words: seen.extend(filter(None, words)) or encode(words))
+    tok = compose(TRIO)
+    seen = words_seen(tok, 1, monkeypatch)
     tok(["le monde, le monde", "le"]), tok([" monde tout", "le"])
     assert sorted(seen) == [" le", " monde", " tout", "le"]
     monkeypatch.setattr(word_table, "MAX_CELLS", 1)
-    tok(["le", "le"])
-    assert seen.count("le") == 2
+    tok(["le monde", "le"])
+    assert seen.count(" monde") == 2
+
+
+@pytest.mark.parametrize("text", [HINDI, [HINDI, HINDI]], ids=["short text", "batch"])
+def test_a_member_does_not_see_a_script_that_it_lacks(text, monkeypatch):
+    tok = compose(TRIO)
+    french, hindi = (words_seen(tok, number, monkeypatch) for number in (1, 2))
+    tok(text)
+    assert not french and "नमस्ते" in hindi
+
+
+@pytest.mark.parametrize("team", [TRIO, ("llama", *TRIO, "unigram", "wordpiece", "nfc")], ids=team_id)
+def test_what_was_encoded_before_changes_no_id(team):
+    """Members skip words by estimates, which become exact counts as more text is seen."""
+    chance, naive = random.Random(0), NaiveWords(list(map(member, team)))
+    languages = [text.split() for text in tiny.TEXTS.values()]
+    texts = [
+        " ".join(word for words in chance.sample(languages, 2) for word in chance.choices(words, k=size))
+        for size in chance.choices([1, 2, 4, 40], k=40)
+    ]
+    expected = dict(zip(texts, map(naive.encode, texts), strict=True))
+    for _ in range(3):
+        tok = compose(team)
+        for text in chance.sample(texts, len(texts)):
+            assert (
+                ids_of(tok, text) == tok([text, ""], add_special_tokens=False).input_ids[0] == expected[text]
+            )
+
+
+def test_an_added_token_that_ends_a_character_loses_no_text():
+    """In a byte-level vocabulary, `¤` is also the name of the last byte of `त`."""
+    primary, other = tiny.byte_level(), member("xlmr")
+    primary.add_tokens(["¤"])
+    tok, text = PickBestTokenizer([primary, other]), "यह एक बहुत अच्छी किताब है"
+    assert ids_of(tok, text) == tok([text, ""]).input_ids[0] == NaiveWords([primary, other]).encode(text)
+    assert tok.decode(ids_of(tok, text)) == text

@@ -23,8 +23,8 @@ from .templates import Padding, PostProcessor
 # mark means that the run goes on.
 _DUMMY, _TAG, _FIRST_MARK = "␣", "␟", 0xE000
 _MARK = "[\ue000-\uf8ff]"
-# How the tokens start that WordPiece's decoder may glue to the word before.
-_GLUED = {b" .", b" ,", b" ?", b" !", b" '", b" n"}
+# How the tokens start that WordPiece's decoder may join to the word before.
+_JOINED_TO_LAST_WORD = {b" .", b" ,", b" ?", b" !", b" '", b" n"}
 
 
 class Owner(Protocol):
@@ -46,7 +46,7 @@ def build_backend(owner: Owner) -> Tokenizer:
     backend.post_processor = owner.processor.start().post_processor
     backend.decoder = decoders.Sequence(
         [
-            # Does nothing here. It tells `stop_strings` to ask for a token's text, not to spell its name.
+            # Does nothing here. It tells `stop_strings` to ask for a token's text, and not to use its name.
             decoders.ByteFallback(),
             decoders.Fuse(),
             decoders.Replace(Regex(rf"{_TAG}\d+"), ""),
@@ -154,7 +154,10 @@ def _written(vocabulary: Vocabulary, decoder: Decoder) -> dict[int, str]:
     seen = {""}
     for index, data in decoder.table.items():
         owner = 0 if vocabulary.space.shared else decoder.owners[index]
-        if data[:2] in _GLUED and decoder.decode([index] * 2) == data[1:].decode(errors="replace") * 2:
+        if (
+            data[:2] in _JOINED_TO_LAST_WORD
+            and decoder.decode([index] * 2) == data[1:].decode(errors="replace") * 2
+        ):
             data = data[1:]
         token, mark = to_byte_level(data), chr(_FIRST_MARK + owner)
         if data[:1] == b" " and decoder.strips[owner] and index not in decoder.real_spaces:

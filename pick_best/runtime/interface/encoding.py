@@ -9,11 +9,20 @@ from transformers import BatchEncoding, PreTrainedTokenizerFast
 
 from ..composition import Composition
 from ..picking.batch import InputError
+from ..picking.picker import Picker
 from .rows import Encoded, Options, Rows, columns_of
+from .sentence_rows import SentenceRows
 from .templates import Padding
 
 # Options that transformers hands on unchanged.
 _HANDED_ON = {"add_special_tokens", "return_attention_mask", "return_offsets_mapping", "return_tensors"}
+_NOT_FOR_A_SENTENCE = (
+    "is_split_into_words",
+    "return_length",
+    "return_overflowing_tokens",
+    "return_tensors",
+    "stride",
+)
 
 
 class EncodingMethods(PreTrainedTokenizerFast):
@@ -52,20 +61,19 @@ class EncodingMethods(PreTrainedTokenizerFast):
     def _encode_rows(self, inputs: Sequence[Any], is_single: bool, asked: dict[str, Any]) -> BatchEncoding:
         split_special = asked.get("split_special_tokens")
         split_special = self.split_special_tokens if split_special is None else split_special
-        picker = self.composition.picker(asked.get("member"), split_special)
+        picker, names = self.composition.picker(asked.get("member"), split_special), self._column_names(asked)
+        if is_single and (encoded := self._encode_sentence(picker, inputs[0], names, asked)) is not None:
+            return encoded
         rows = Rows(picker, self.composition.processor, inputs, self._options(asked))
-        names, tensors = self._column_names(asked), asked.get("return_tensors")
+        tensors = asked.get("return_tensors")
 
         encodings: Sequence[Encoding] = rows
         with_overflow, is_flat = asked.get("return_overflowing_tokens"), is_single and tensors is None
-        data: dict[str, Any] | None
         if with_overflow:
             windows = [(index, part) for index, row in enumerate(rows) for part in (row, *row.overflowing)]
             encodings = [part for _, part in windows]
             data = columns_of(encodings, names)
             lengths = list(map(len, encodings))
-        elif is_flat and (data := rows.sentence(names)):
-            lengths = [len(data["input_ids"])]
         else:
             data = rows.columns(names, tensors is not None)
             lengths = list(map(len, data["input_ids"]))
@@ -82,6 +90,27 @@ class EncodingMethods(PreTrainedTokenizerFast):
         return Encoded(
             data, encodings, tensor_type=tensors, n_sequences=rows.widths[0] if rows.widths else None
         )
+
+    def _encode_sentence(
+        self, picker: Picker, text: Any, names: list[str], asked: dict[str, Any]
+    ) -> BatchEncoding | None:
+        """None unless it is one short text that needs no padding, no truncation and no warning."""
+        if not isinstance(text, str) or any(map(asked.get, _NOT_FOR_A_SENTENCE)):
+            return None
+        if asked.get("padding_strategy", "do_not_pad") != "do_not_pad" or not (
+            sentence := picker.sentence(text)
+        ):
+            return None
+        if not sentence.is_exact and "offset_mapping" in names:
+            return None
+        add_special = bool(asked.get("add_special_tokens", True))
+        rows = SentenceRows(picker, self.composition.processor, sentence, add_special)
+        row, limit = rows.row(names), asked.get("max_length")
+        if len(row["input_ids"]) > (self.model_max_length if limit is None else limit):
+            return None
+        encoded = Encoded(None, rows, n_sequences=1)
+        encoded.data = row  # The constructor would copy it item by item.
+        return encoded
 
     def _options(self, asked: dict[str, Any]) -> Options:
         truncation = padding = None
@@ -101,8 +130,11 @@ class EncodingMethods(PreTrainedTokenizerFast):
 
     def _column_names(self, asked: dict[str, Any]) -> list[str]:
         names = ["input_ids"]
-        for name in ("token_type_ids", "attention_mask"):
-            wanted = asked.get(f"return_{name}")
+        for name, option in (
+            ("token_type_ids", "return_token_type_ids"),
+            ("attention_mask", "return_attention_mask"),
+        ):
+            wanted = asked.get(option)
             if wanted or (wanted is None and name in self.model_input_names):
                 names.append(name)
         if asked.get("return_special_tokens_mask"):
@@ -112,7 +144,7 @@ class EncodingMethods(PreTrainedTokenizerFast):
         return names
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        """How `sanitize_control_tokens` spells out a control token that a user typed."""
+        """How `sanitize_control_tokens` encodes a control token that a user typed as ordinary text."""
         primary = self.composition.picker(None, False).members[0]
         text, splitter = primary.normalize(text), primary.engine.pre_tokenizer
         words = [text] if splitter is None else [word for word, _ in splitter.pre_tokenize_str(text)]

@@ -114,7 +114,7 @@ class Explanation:
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
             f'<p dir="auto" style="white-space:pre-wrap;line-height:2">{self.painted()}</p>'
-            "<table><tr><th>Member</th><th>Tokens alone</th><th>Picks won</th><th>Barred from</th></tr>"
+            "<table><tr><th>Member</th><th>Tokens alone</th><th>Picks won</th><th>Times disqualified</th></tr>"
             f"{rows}<tr><td>Composite</td><td>{len(self.tokens)}</td><td></td><td></td></tr></table></div>"
         )
 

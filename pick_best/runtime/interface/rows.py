@@ -13,7 +13,6 @@ from transformers import BatchEncoding
 from ..picking.batch import parse
 from ..picking.picker import Picker
 from ..picking.picks import Picks
-from ..picking.sentence import Sentence
 from ..ragged import Ragged
 from ..threads import lazy, side_by_side
 from .templates import Padding, PostProcessor, Template, encoding_of, kept_lengths
@@ -44,7 +43,6 @@ class Rows(Sequence[Encoding]):
         self._picker, self._processor, self._options = picker, processor, options
         self._batch, self.widths = parse(inputs, options.is_split_into_words)
         """How many sequences each row has: one, or two for a pair."""
-        self._sentence: Sentence | None = None
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -58,36 +56,6 @@ class Rows(Sequence[Encoding]):
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (self._encodings,)
 
-    def sentence(self, names: list[str]) -> dict[str, list[Any]] | None:
-        """The one row of the commonest call: a short text that needs only its template. None for any other."""
-        truncation, template = self._options.truncation, self._template(1)
-        is_one_text = self.widths == [1] and self._batch.words is None
-        if not is_one_text or self._options.padding:
-            return None
-        if (sentence := self._picker.sentence(self._batch.texts[0])) is None:
-            return None
-        if not sentence.is_exact and "offset_mapping" in names:
-            return None
-        size = len(sentence.ids) + template.special_count
-        if truncation and (size > truncation["max_length"] or truncation["stride"]):
-            return None
-        self._sentence, rows = sentence, {}
-        for name in names:
-            before, _, after, inside = template.columns[name]
-            if name == "offset_mapping":
-                rows[name] = before + self._sentence_offsets(sentence) + after
-            else:
-                own = sentence.ids if name == "input_ids" else inside * len(sentence.ids)
-                rows[name] = before + own + after
-        return rows
-
-    def _sentence_offsets(self, sentence: Sentence) -> list[tuple[int, int]]:
-        vocabulary = self._picker.vocabulary
-        offsets = sentence.offsets(vocabulary.table)
-        if self._processor.trims:
-            self._processor.trim(offsets, list(map(vocabulary.names.__getitem__, sentence.ids)))
-        return offsets
-
     def columns(self, names: list[str], as_arrays: bool) -> dict[str, Any]:
         if "offset_mapping" in names:  # The picks are needed anyway, and they have the ids.
             self._tokens = self._from_picks(lambda picks: picks.ids)
@@ -99,10 +67,6 @@ class Rows(Sequence[Encoding]):
 
     @lazy
     def word_ids(self) -> list[list[int | None]]:
-        picker = self._picker
-        if self._sentence and (words := self._sentence.word_ids(picker.vocabulary.table, picker.members[0])):
-            before, _, after, _ = self._template(1).columns["word_ids"]
-            return [before + words + after]
         if self._kept is None:
             return [encoding.word_ids for encoding in self._encodings]
         return self._column("word_ids", self._kept, False)

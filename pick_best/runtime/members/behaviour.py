@@ -19,6 +19,7 @@ _ONLY_HELPERS = {"CodeGenTokenizer", "CohereTokenizer", "T5Tokenizer", "VideoPri
 def added_methods(kind: type, *, helpers: bool = False) -> list[str]:
     """The methods by which a class does what a generic tokenizer cannot, such as tagging languages.
 
+    >>> from transformers import GPT2Tokenizer, WhisperTokenizer
     >>> "set_prefix_tokens" in added_methods(WhisperTokenizer), added_methods(GPT2Tokenizer)
     (True, [])
     """

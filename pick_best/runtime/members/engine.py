@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from importlib.metadata import version
+from operator import attrgetter
 
 import numpy as np
 
@@ -30,6 +31,7 @@ _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else o
 CACHED_ENGINES, _CACHE_LIFE = 4, 100_000_000
 _SMALLEST = """{"added_tokens": [], "model": {"type": "BPE", "vocab": {"a": 0}, "merges": []},
 "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true}}"""
+_IDS = attrgetter("ids")
 BARE_TOKEN = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
 
 
@@ -39,6 +41,9 @@ class Texts(list[str]):
     @lazy
     def joined(self) -> str:
         return SEPARATOR.join(self)
+
+    def utf8(self) -> Ragged:
+        return Ragged.of_bytes(list(map(str.encode, self)))
 
 
 class _RecentEngines(threading.local):
@@ -82,7 +87,7 @@ class FastEngine:
             return None
 
     def encode(self, texts: Texts) -> tuple[Ragged, list[int]]:
-        """The ids of each text, and the texts whose rows are void because fastokens cannot read them."""
+        """The ids of each text, and the texts that fastokens cannot read, whose rows mean nothing."""
         if not texts:
             return Ragged.of([]), []
         # One text gets one core, so a long batch does better as a batch where there are many cores.
@@ -95,30 +100,21 @@ class FastEngine:
                 return Ragged(ids, np.concatenate([[0], ends - np.arange(len(ends)), [len(ids)]])), []
         return self._batch(texts)
 
-    def encode_one(self, text: str) -> list[int] | None:
-        """None if fastokens cannot read it, or would have to make a new cache for it."""
-        return None if SEPARATOR in text else self._encode_cached(text)
-
-    def encode_few(self, texts: Texts) -> list[list[int]] | None:
-        """As `encode_one`, for a few short texts in one call."""
-        ids, rows, start = self._encode_cached(texts.joined), [], 0
-        if ids is None or ids.count(self._separator) != len(texts) - 1:
-            return None
-        for _ in texts[1:]:
-            rows.append(ids[start : (end := ids.index(self._separator, start))])
-            start = end + 1
-        return [*rows, ids[start:]]
-
-    def _encode_cached(self, text: str) -> list[int] | None:
+    def encode_few(self, texts: list[str], characters: int) -> list[list[int]] | None:
+        """None if fastokens cannot read them, or would have to make a new cache for them."""
         try:
-            return self._tokenizer.encode(text).ids if _recent.has(id(self), len(text)) else None
+            return (
+                [*map(_IDS, map(self._tokenizer.encode, texts))]
+                if _recent.has(id(self), characters)
+                else None
+            )
         except ValueError:
             return None
 
     def _batch(self, texts: Sequence[str]) -> tuple[Ragged, list[int]]:
         if rows := self._flat([*texts, ""]):  # The empty text makes even one a batch, which evicts no cache.
-            void = rows.rows_at((rows.values == self._separator).nonzero()[0])
-            return Ragged(rows.values, rows.bounds[:-1]), void
+            unread = rows.rows_at((rows.values == self._separator).nonzero()[0])
+            return Ragged(rows.values, rows.bounds[:-1]), unread
         if len(texts) == 1:
             return Ragged.of([[]]), [0]
         half = len(texts) // 2

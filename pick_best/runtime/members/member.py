@@ -12,7 +12,7 @@ from ..threads import built_once, lazy
 from .config import MemberConfig, normalizer_of
 from .edits import marking_losses
 from .engine import FastEngine, Texts
-from .nfc import NfcNormalizer, Normalized, is_nfc
+from .nfc import NfcNormalizer, Normalized
 from .patterns import known_pattern, word_numbers
 from .pipeline import ExactPipeline
 from .spec import Spec
@@ -28,7 +28,7 @@ class MemberEncoding:
 
     tokens: Ragged
     maybe_lossy: list[int]
-    """The texts that its tokens are not known to spell exactly."""
+    """The texts that its tokens are not known to decode to exactly."""
     find_offsets: Callable[[], Array]
     typed: Callable[[], dict[int, str]]
     """By position, the tokens that `tokenizers` shows as they were typed rather than by their names."""
@@ -78,11 +78,6 @@ class Member(TokenTable):
         self._work += characters + _CALL
         return self._work > WORK_BEFORE_FASTOKENS and not self._is_started
 
-    def expect(self, characters: int) -> None:
-        """Count work that is coming, and start fastokens if it is time."""
-        if self.should_start(characters):
-            self.start_fastokens()
-
     def start_fastokens(self) -> None:
         self.fast, self._is_started = self._started, True
 
@@ -120,24 +115,22 @@ class Member(TokenTable):
         return encoding.tokens, encoding.maybe_lossy
 
     def encode_one(self, text: str) -> tuple[list[int], bool]:
-        """The ids of one short text, and whether they are known to spell exactly that text."""
-        exact, ids = self.exact, None
-        if exact is None or (exact.preparation.nfc and not is_nfc(text)):
-            return self.engine.encode(text).ids, False
-        if self.fast:
-            ids = self.fast.encode_one(exact.preparation.apply(text))
-        if ids is not None and not exact.is_doubtful(text, ids):
-            return ids, not exact.preparation.adds_prefix(text)
-        ids = self.engine.encode(text).ids
-        return ids, not (exact.is_doubtful(text, ids) or exact.preparation.adds_prefix(text))
+        """The ids of one short text, and whether they are known to decode to exactly that text."""
+        exact, rows = self.exact, self.encode_few([text])
+        ids = rows[0] if rows else self.engine.encode(text).ids
+        if exact is None or exact.preparation.adds_prefix(text):
+            return ids, False
+        return ids, bool(rows) or (exact.is_plain(text) and not exact.is_doubtful(ids))
 
-    def encode_few(self, texts: Texts) -> list[list[int]] | None:
-        """The ids of a few short texts, if fastokens is running and they spell exactly those texts."""
-        exact = self.exact
-        if not (exact and self.fast) or (exact.preparation.nfc and not is_nfc(texts.joined)):
+    def encode_few(self, texts: list[str]) -> list[list[int]] | None:
+        """The ids of a few short texts, if fastokens is running and they decode to the texts with any dummy prefix."""
+        exact, joined = self.exact, "\n".join(texts)
+        if not self._is_started and self.should_start(len(joined)):
+            self.start_fastokens()
+        if not (self.fast and exact and exact.is_plain(joined)):
             return None
-        rows = self.fast.encode_few(exact.prepare(texts)) if exact.preparation.prefix == "never" else None
-        return None if rows is None or exact.is_doubtful(texts.joined, chain.from_iterable(rows)) else rows
+        rows = self.fast.encode_few(exact.prepare(texts), len(joined))
+        return None if rows is None or exact.is_doubtful(chain.from_iterable(rows)) else rows
 
     def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""
@@ -155,11 +148,11 @@ class Member(TokenTable):
         return words.replace(doubtful, _words_of(self._encode_slowly([texts[row] for row in doubtful])))
 
     def _encode_exactly(self, exact: ExactPipeline, texts: list[str]) -> tuple[Normalized, Ragged, list[int]]:
-        """The normalized texts, their tokens, and the rows that are doubtful and so void."""
+        """The normalized texts, their tokens, and the doubtful rows, which must be encoded again."""
         normalized = self._nfc(texts) if exact.preparation.nfc else Normalized(texts, {}, [])
         ready = normalized.texts if isinstance(normalized.texts, Texts) else Texts(normalized.texts)
-        tokens, void = self.fast.encode(exact.prepare(ready)) if self.fast else (self._ids_alone(texts), [])
-        return normalized, tokens, sorted({*void, *normalized.left, *exact.doubtful_rows(ready, tokens)})
+        tokens, unread = self.fast.encode(exact.prepare(ready)) if self.fast else (self._ids_alone(texts), [])
+        return normalized, tokens, sorted({*unread, *normalized.left, *exact.doubtful_rows(ready, tokens)})
 
     @built_once
     def _nfc(self) -> NfcNormalizer:

@@ -106,10 +106,14 @@ def is_nfc(text: str) -> bool:
 def _doubtful_clusters(texts: list[str]) -> dict[int, list[list[int]]]:
     """By text, the start and end of each cluster that may not be in NFC."""
     codes = code_points("\0".join(["", *texts, ""]))
+    # Latin letters and the usual dashes and quotation marks never change, and they are quick to rule out.
+    places = ((codes >= 0x300) & (codes - np.uint32(0x2010) > 0x16)).nonzero()[0]
+    if not len(places):
+        return {}
     as_first, as_second = _ranks()
-    ranks = as_second.take(codes, mode="clip")
-    places = (ranks < _SAFE).nonzero()[0]
-    starts = places[ranks.take(places) < as_first.take(codes.take(places - 1), mode="clip")]
+    ranks = as_second.take(codes.take(places), mode="clip")
+    places, ranks = places[ranks < _SAFE], ranks[ranks < _SAFE]
+    starts = places[ranks < as_first.take(codes.take(places - 1), mode="clip")]
     # Within the texts that have any, a cluster runs from one character that is no mark to the next.
     if not len(starts):
         return {}

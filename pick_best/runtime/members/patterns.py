@@ -25,17 +25,15 @@ LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
 # What GPT-2's pattern does once each digit is set apart, as in SmolLM2.
 _DIGITS_APART = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s0-9])|\s+"
 
+QWEN2_PATTERN, LLAMA3_PATTERN = (
+    rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+    for digits in (r"\p{N}", r"\p{N}{1,3}")
+)
 # Each of these matches at every character, and so drops none.
-_KNOWN_PATTERNS = [
-    GPT2_PATTERN,
-    *(
-        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
-        r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-        for digits in (r"\p{N}", r"\p{N}{1,3}")
-    ),
-]
+_KNOWN_PATTERNS = [GPT2_PATTERN, QWEN2_PATTERN, LLAMA3_PATTERN]
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_O200K_PATTERN = "|".join(
+O200K_PATTERN = "|".join(
     [
         rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}*{_LOWER}+(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
         rf"[^\r\n\p{{L}}\p{{N}}]?{_UPPER}+{_LOWER}*(?i:'s|'t|'re|'ve|'m|'ll|'d)?",
@@ -59,6 +57,7 @@ _CLASSIFY = normalizers.Sequence(
 # By code point, the byte of each character that has been seen, and 0 for the others. The byte 1 is for marks.
 _SEEN = np.zeros(0x110000, np.uint8)
 _SEEN[:128] = np.maximum(np.arange(128), 2)
+_ASCII_CLASSES = _SEEN[:256].tobytes()
 _IN_ASCII = {
     LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
     r"\p{L}\p{N}]": "A-Za-z0-9]",
@@ -74,7 +73,7 @@ def portable_splitter(step: Spec) -> Spec | None:
     pattern = step["pattern"].get("Regex", "")
     pattern, mode = _REWRITTEN.get(pattern, pattern), (step["behavior"], step["invert"])
     # Phi-4 keeps the matches and removes the rest, of which there is nothing.
-    keeps_matches = mode == ("Removed", True) and (_is_known(pattern) or pattern == _O200K_PATTERN)
+    keeps_matches = mode == ("Removed", True) and (_is_known(pattern) or pattern == O200K_PATTERN)
     if (keeps_matches or mode == ("Isolated", False)) and pattern and _PORTABLE.fullmatch(pattern):
         return {**step, "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
     return None
@@ -127,6 +126,8 @@ def _finder(pattern: str) -> Callable[[bytes, int, int], list[bytes]]:
 
 
 def _classes(text: str) -> bytes:
+    if text.isascii():
+        return text.encode().translate(_ASCII_CLASSES)
     codes = code_points(text)
     classes = _SEEN.take(codes).tobytes()
     if b"\0" in classes:

@@ -1,4 +1,4 @@
-"""Recognize the byte-exact pipelines: those whose tokens spell the text, after NFC and any dummy prefix.
+"""Recognize the byte-exact pipelines: those whose tokens decode to the text, after NFC and any dummy prefix.
 
 Their ids need no decoding to check them, their offsets follow from the lengths of their tokens, and
 fastokens gives the same ids as `tokenizers`. The few texts for which this may not hold are called doubtful.
@@ -6,7 +6,7 @@ fastokens gives the same ids as `tokenizers`. The few texts for which this may n
 
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from ..ragged import IdSet, Ragged
 from .engine import BARE_TOKEN, SEPARATOR, Texts
@@ -18,6 +18,7 @@ MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
 # A space to the regex engine of one library and not to the other's.
 _VOWEL_SEPARATOR = "\u180e"
+_Texts = TypeVar("_Texts", bound=list[str])
 
 
 class Preparation(NamedTuple):
@@ -71,6 +72,7 @@ class ExactPipeline:
         self._doubtful = IdSet(_doubtful_ids(spec, how, split_special) + control)
         has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
         self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
+        self._find_forbidden = re.compile("|".join(map(re.escape, [SEPARATOR, *self._forbidden]))).search
 
     @staticmethod
     def of(spec: Spec, split_special: bool, control: list[int]) -> "ExactPipeline | None":
@@ -99,7 +101,7 @@ class ExactPipeline:
             }
         return {**self._spec, **edits, "added_tokens": added, "model": model}
 
-    def prepare(self, texts: Texts) -> Texts:
+    def prepare(self, texts: _Texts) -> _Texts | Texts:
         how = self.preparation
         return texts if how.prefix == "never" and how.space == " " else Texts(map(how.apply, texts))
 
@@ -114,8 +116,12 @@ class ExactPipeline:
         rows = [row for forbidden in present for row, text in enumerate(texts) if forbidden in text]
         return rows + tokens.rows_at(self._doubtful.places(tokens.values))
 
-    def is_doubtful(self, text: str, ids: Iterable[int]) -> bool:
-        return not self._doubtful.ids.isdisjoint(ids) or any(map(text.__contains__, self._forbidden))
+    def is_plain(self, text: str) -> bool:
+        """Whether a short text needs no normalizing, and holds nothing that makes it doubtful."""
+        return (not self.preparation.nfc or is_nfc(text)) and not self._find_forbidden(text)
+
+    def is_doubtful(self, ids: Iterable[int]) -> bool:
+        return not self._doubtful.ids.isdisjoint(ids)
 
 
 def _doubtful_ids(spec: Spec, how: Preparation, split_special: bool) -> list[int]:

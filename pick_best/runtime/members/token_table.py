@@ -1,4 +1,4 @@
-"""What the ids of one vocabulary spell, as arrays. For tokens that spell their text, offsets follow."""
+"""The bytes of a vocabulary's ids, as arrays. They give the offsets of tokens that decode to their text."""
 
 import numpy as np
 
@@ -19,22 +19,22 @@ class TokenTable:
         return [piece or b"" for piece in self.bytes]
 
     @built_once
-    def spelled(self) -> Ragged:
+    def flat_pieces(self) -> Ragged:
         return Ragged.of_bytes(self.pieces)
 
     def bytes_of(self, tokens: Ragged) -> Ragged:
         """The bytes that each row of tokens stands for."""
-        data, bounds = self.spelled.take(tokens.values)
+        data, bounds = self.flat_pieces.take(tokens.values)
         return Ragged(data, bounds[tokens.bounds])
 
     @built_once
     def sizes(self) -> Array:
-        return self.spelled.lengths
+        return self.flat_pieces.lengths
 
     @built_once
     def first_byte(self) -> Array:
-        padded = np.append(self.spelled.values, np.uint8(0))
-        return padded[self.spelled.bounds[:-1]] * (self.sizes > 0)
+        padded = np.append(self.flat_pieces.values, np.uint8(0))
+        return padded[self.flat_pieces.bounds[:-1]] * (self.sizes > 0)
 
     @built_once
     def unknown(self) -> Array:
@@ -53,7 +53,7 @@ class TokenTable:
     @built_once
     def characters(self) -> Array:
         """How many characters begin in each id."""
-        counts = Ragged(self.spelled.values & 0xC0 != 0x80, self.spelled.bounds).sums()
+        counts = Ragged(self.flat_pieces.values & 0xC0 != 0x80, self.flat_pieces.bounds).sums()
         for token in self.added:
             if token["special"]:
                 counts[token["id"]] = len(token["content"])
@@ -66,7 +66,7 @@ class TokenTable:
         return (spaces - self.inside_character.astype(np.int64)).tolist()
 
     def offsets(self, tokens: Ragged, prefixed: list[int]) -> Array:
-        """Each token's first and past-the-last character. The `prefixed` rows spell a space before their text."""
+        """Each token's first and past-the-last character. The `prefixed` rows have a dummy prefix."""
         passed = bounds_of(self.characters.take(tokens.values))
         origin = passed[tokens.bounds[:-1]]
         origin[prefixed] += 1

@@ -98,7 +98,7 @@ def _shared_boundaries(
 
 
 def _passed(page: Page, member: Member, tokens: Ragged) -> Array:
-    """As `Aligned.passed`, for tokens that spell their texts exactly."""
+    """As `Aligned.passed`, for tokens that decode to exactly their texts."""
     characters = bounds_of(member.characters.take(tokens.values))
     places = characters[:-1] + (page.starts - characters[tokens.bounds])[:-1].repeat(tokens.lengths)
     passed = np.full(page.starts[-1] + 1, -1, np.int32)

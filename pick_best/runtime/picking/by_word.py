@@ -1,4 +1,4 @@
-"""Granularity "word": the primary encodes the text, and a member that is ahead may respell a word of it.
+"""Granularity "word": the primary encodes the text, and a member that is ahead may take a word of it.
 
 Only earlier text decides a word. So text that the primary is best at keeps the primary's very ids, and a
 prompt keeps its ids when a completion follows.
@@ -8,21 +8,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..members.member import Member, MemberEncoding
+from ..members.member import MemberEncoding
 from ..ragged import Array, IdSet, Ragged, bounds_of, ranges
 from ..threads import built_once, exclusive, lazy
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch
-from .chunks import Chunks, NewWords
+from .chunks import Chunks
 from .picker import Picker
 from .picks import Picks, Scores
 from .settings import WordSettings
 from .short_text import ShortTextRule
-from .word_table import Respellings, WordTable
+from .word_scorer import WordScorer
+from .word_table import WordTable
 from .words import WordCutter
 
-# A saving and a member's number share 32 bits, so a larger saving on one word counts as this.
-_MAX_SAVING = 1 << 22
 # Inside a longer word whose length the normalizer changes, offsets are approximate.
 _MAX_REALIGNED = 500
 
@@ -32,52 +31,42 @@ class WordPicker(Picker):
 
     def __init__(self, vocabulary: Vocabulary, settings: WordSettings, split_special: bool) -> None:
         super().__init__(vocabulary, list(range(len(vocabulary.maps))), split_special)
-        self.settings, self._special = settings, IdSet(vocabulary.special_ids)
-        self.cutter = WordCutter(self.members[0], settings.letters, split_special)
-        self._table, self.has_short_form = WordTable(len(self.members)), self.cutter.keeps_text
+        self.settings, self.cutter = settings, WordCutter(self.members[0], settings.letters, split_special)
+        self.scorer = WordScorer(
+            self.members, self.maps, IdSet(vocabulary.special_ids), self.cutter.keeps_text
+        )
+        self.has_short_form = self.cutter.keeps_text
+        self._table = WordTable(len(self.members), vocabulary.size)
 
     def pick(self, batch: TextBatch) -> "WordPicks":
         with exclusive(self):
             if self._table.is_full:
-                self._table = WordTable(len(self.members))
+                self._table = WordTable(len(self.members), self.vocabulary.size)
             table = self._table
         return WordPicks(self, table, batch)
 
     def _pick_short(self, own: list[int]) -> list[int] | None:
         return None if self.cutter.unknown in own else self._short.pick(own)
 
-    def respell(self, words: NewWords, keys: Ragged) -> Respellings:
-        """Have every other member encode some words."""
-        counts, qualified, kept = [words.counts], [~words.has_unknown], [keys]
-        for member, to_composite in zip(self.members[1:], self.maps[1:], strict=True):
-            own, maybe_lossy = member.encode_ids(words.texts)
-            tokens, is_faithful = Ragged(to_composite.take(own.values), own.bounds), words.is_word.copy()
-            if maybe_lossy:
-                is_faithful[maybe_lossy] &= _decodes_to(member, own, words, np.array(maybe_lossy))
-            is_faithful[tokens.rows_at(self._special.places(tokens.values))] = False
-            can_win = is_faithful & ((own.lengths < words.counts) | words.has_unknown)
-            counts.append(own.lengths)
-            qualified.append(is_faithful)
-            kept.append(Ragged.cut(tokens.values, tokens.bounds[:-1], own.lengths * can_win))
-        ids, bounds = Ragged.stack(kept)
-        savings = np.clip(counts[0] - np.array(counts), -_MAX_SAVING, _MAX_SAVING) * qualified * qualified[0]
-        columns = (
-            np.transpose(each) for each in (counts, qualified, savings, bounds[:-1].reshape(len(kept), -1))
-        )
-        return Respellings(words.is_word, *columns, ids)  # type: ignore[call-arg]
-
     @built_once
     def _short(self) -> ShortTextRule:
-        return ShortTextRule(self.cutter, self.members, self.maps, self.settings, self._special)
+        return ShortTextRule(self.vocabulary, self.members, self.cutter, self.settings, self.scorer.estimates)
 
 
-def _decodes_to(member: Member, tokens: Ragged, words: NewWords, rows: Array) -> Array:
-    """Whether the member's tokens stand for exactly the word, or for what the primary's stand for."""
-    tokens = tokens.take(rows)
-    own, text = member.bytes_of(tokens), Ragged.of_bytes([words.texts[row].encode() for row in rows.tolist()])
-    is_faithful = own.equals(text) | own.equals(words.decoded.take(rows))
-    is_faithful[tokens.rows_at(member.unknown.take(tokens.values).nonzero()[0])] = False
-    return is_faithful
+def _offered(savings: Array, since: Array, needed: Array) -> Array:
+    """The words on which a member saves tokens and is ahead. Its lead at each counts the words from `since` on."""
+    saved = bounds_of(savings, np.int32)
+    return ((saved[1:] - saved.take(since) >= needed) & (savings > 0)).nonzero()[0]
+
+
+def _union(starts: Array, ends: Array) -> Array:
+    """The places in any of some ranges, which are in order.
+
+    >>> _union(np.array([0, 1, 5]), np.array([2, 3, 6])).tolist()
+    [0, 1, 2, 5]
+    """
+    starts = np.maximum(starts, np.append(0, ends)[:-1])
+    return ranges(starts, ends - starts).values
 
 
 def _undo_normalizing(offsets: Array, word: str, normalize: Callable[[str], str]) -> None:
@@ -94,13 +83,14 @@ def _undo_normalizing(offsets: Array, word: str, normalize: Callable[[str], str]
 
 class WordPicks(Picks):
     def __init__(self, picker: WordPicker, table: WordTable, batch: TextBatch) -> None:
-        self._picker, self._batch = picker, batch
+        self._picker, self._table, self._batch = picker, table, batch
         self._encoding = encoding = picker.members[0].encode(batch.texts)
         self._chunks = chunks = Chunks(picker.cutter, self._page, encoding)
         keys = chunks.keys(picker.maps[0].take(encoding.tokens.values))
-        self._entries = table.find(keys, lambda rows: picker.respell(chunks.describe(rows), keys.take(rows)))
-        self._known = table.entries
-        self._word_chunks = self._known.is_word.take(self._entries).nonzero()[0]
+        self._entries = table.find(
+            keys, lambda rows: picker.scorer.new_entries(keys.take(rows), *chunks.classify(rows))
+        )
+        self._word_chunks = table.entries.is_word.take(self._entries).nonzero()[0]
         """The chunks that are words."""
         self._chunk_winners = self._choose(list(range(1, len(picker.members))))
         self._picked = self._tokens_of(self._chunk_winners)
@@ -118,32 +108,53 @@ class WordPicks(Picks):
         since = np.maximum(firsts[:-1].repeat(np.diff(firsts)), upto - settings.window)
         needed = settings.lead_needed((upto - since).astype(np.int32))
 
-        savings = self._known.savings.take(self._entries.take(words), axis=0)
+        entries = self._entries.take(words)
+        is_encoded = self._table.entries.is_encoded.take(entries, axis=0)
+        savings = self._table.entries.savings.take(entries, axis=0)
         # An offer is the tokens saved, and in its last byte 255 less the member. So the largest is the best.
         best = np.full(len(words), 255, np.int32)
         for member in members:
             own = savings[:, member].copy()
-            saved = bounds_of(own, np.int32)
-            own *= saved[1:] - saved.take(since) >= needed
-            np.maximum(best, (own << 8) + (255 - member), out=best)
+            offered = _offered(own, since, needed)
+            # Some savings may be estimates. Only those that an offer rests on must be exact.
+            counted = _union(since.take(offered), offered + 1)
+            if len(estimated := counted[~is_encoded[:, member].take(counted)]):
+                self._encode(member, words.take(estimated))
+                own[estimated] = self._table.entries.savings[entries.take(estimated), member]
+                offered = _offered(own, since, needed)
+            best[offered] = np.maximum(best.take(offered), (own.take(offered) << 8) + (255 - member))
         winners = np.zeros(len(self._entries), np.uint8)
         winners[words] = 255 - (best & 255)
 
         # Where the primary has an unknown token, a member need not be ahead.
-        entries, competing = self._entries[chunks.with_unknown][:, None], np.array([0, *members])
-        costs = np.where(
-            self._known.qualified[entries, competing], self._known.counts[entries, competing], np.inf
-        )
-        winners[chunks.with_unknown] = competing[costs.argmin(axis=1)]
+        if len(unknown := chunks.with_unknown):
+            competing = np.array([0, *members])
+            counts, qualified = self._exact_counts(unknown, competing)
+            winners[unknown] = competing[np.where(qualified, counts, np.inf).argmin(axis=0)]
         return winners
 
+    def _encode(self, member: int, chunks: Array) -> None:
+        """Have a member encode those of some chunks that it has not yet encoded."""
+        chunks = chunks[~self._table.entries.is_encoded[self._entries.take(chunks), member]]
+        entries, firsts = np.unique(self._entries.take(chunks), return_index=True)
+        if len(entries):
+            cells = self._picker.scorer.member_cells(member, self._chunks.words(chunks.take(firsts)))
+            self._table.fill(entries, member, cells)
+
+    def _exact_counts(self, chunks: Array, members: Array) -> tuple[Array, Array]:
+        """A row for the primary and for each other member: its tokens for each chunk, and whether it qualifies."""
+        for member in members[1:].tolist():
+            self._encode(member, chunks)
+        table, cells = self._table.entries, (self._entries.take(chunks), members[:, None])
+        return table.counts[cells], table.qualified[cells]
+
     def _tokens_of(self, winners: Array) -> Ragged:
-        known, cells = self._known, self._entries * len(self._picker.members) + winners
-        return Ragged.cut(known.ids, known.starts.take(cells), known.counts.take(cells))
+        table, cells = self._table.entries, self._entries * len(self._picker.members) + winners
+        return Ragged.cut(table.ids, table.starts.take(cells), table.counts.take(cells))
 
     def scores(self) -> Scores:
-        words, entries = self._word_chunks, self._entries[self._word_chunks]
-        counts, qualified = self._known.counts[entries].T, self._known.qualified[entries].T
+        words = self._word_chunks
+        counts, qualified = self._exact_counts(words, np.arange(len(self._picker.members)))
 
         def places() -> Array:
             edges = [
@@ -175,7 +186,7 @@ class WordPicks(Picks):
 
     @lazy
     def _all_offsets(self) -> Array:
-        """A respelled word covers what the primary's tokens did. Its tokens share that by their lengths."""
+        """Another member's tokens for a word cover what the primary's did, and share that by their lengths."""
         offsets, won = self._encoding.offsets.take(self._positions, axis=0), self._chunk_winners.nonzero()[0]
         if not len(won):
             return offsets

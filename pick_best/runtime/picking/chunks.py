@@ -1,5 +1,6 @@
 """Group the primary's tokens into chunks. A chunk is a word, or else text that always keeps its tokens."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,19 +9,20 @@ import numpy as np
 from ..members.engine import Texts
 from ..members.member import MemberEncoding
 from ..members.spec import WHITESPACE
-from ..ragged import Array, Ragged, code_points
+from ..ragged import Array, Ragged, code_points, ranges
 from ..threads import lazy
 from .page import Page
-from .words import END_SHIFT, INSIDE_CHARACTER, KEPT, LETTER, SIGN, WordCutter, continues
+from .words import END_SHIFT, INSIDE_CHARACTER, KEPT, LETTER, SIGN, WordCutter, links
 
 _TEXT_IN_KEY = 1 << 31
 
 
-class NewWords(NamedTuple):
-    """Some chunks, as the other members need them. One that is no word has the empty text."""
+class Words(NamedTuple):
+    """Some chunks, as the other members need them."""
 
     texts: Texts
     is_word: Array
+    """False where no other member may take the chunk."""
     has_unknown: Array
     counts: Array
     """How many tokens the primary has for each."""
@@ -44,7 +46,7 @@ class Chunks:
             self._follow_offsets()
 
         is_start = np.ones(len(ids) + 1, bool)
-        is_start[1:-1] = ~continues(self._flags[:-1], self._flags[1:])
+        is_start[1:-1] = links(self._flags[:-1]) & self._flags[1:] == 0
         is_start[text_bounds] = True
         self.tokens = Ragged(ids, is_start.nonzero()[0])
         """The primary's own ids for each chunk."""
@@ -52,7 +54,7 @@ class Chunks:
         self.with_unknown = np.array(self.tokens.rows_at(self._unknown), np.int64)
 
     def keys(self, ids: Array) -> Ragged:
-        """All that decides each chunk's respellings: its `ids`, and its text where they do not tell it."""
+        """All that decides the members' tokens for each chunk: its `ids`, and its text where they do not tell it."""
         keys, count = Ragged(ids, self.tokens.bounds), len(self.tokens.bounds) - 1
         chunks = self.with_unknown if self._cutter.keeps_text else np.arange(count)
         if not len(chunks):
@@ -62,13 +64,26 @@ class Chunks:
         lengths[chunks] = ends - starts[chunks]
         return keys.followed_by(Ragged.cut(self._page.codes + np.uint32(_TEXT_IN_KEY), starts, lengths))
 
-    def describe(self, chunks: Array) -> NewWords:
-        cutter, tokens = self._cutter, self.tokens.take(chunks)
-        is_word = Ragged(self._flags & KEPT > 0, self.tokens.bounds).take(chunks).sums() == 0
-        is_word &= ~cutter.is_space[tokens.values[tokens.bounds[:-1]]] | (tokens.lengths > 1)
-        decoded = cutter.primary.bytes_of(tokens.where(is_word.repeat(tokens.lengths)))
+    def classify(self, chunks: Array) -> tuple[Ragged, Array, Array]:
+        """The primary's own ids for each of some chunks, whether it is a word, and whether it has an unknown token."""
+        places = ranges(
+            starts := self.tokens.bounds.take(chunks), self.tokens.bounds.take(chunks + 1) - starts
+        )
+        tokens = Ragged(self.tokens.values.take(places.values), places.bounds)
+        is_word = Ragged(self._flags.take(places.values) & KEPT, places.bounds).sums() == 0
+        is_word &= ~self._cutter.is_space.take(self.tokens.values.take(starts)) | (tokens.lengths > 1)
+        has_unknown = np.isin(chunks, self.with_unknown) if len(self.with_unknown) else np.zeros_like(is_word)
+        return tokens, is_word, has_unknown
+
+    def words(self, chunks: Array) -> Words:
+        cutter, (tokens, is_word, has_unknown) = self._cutter, self.classify(chunks)
+        decoded = cutter.primary.bytes_of(
+            tokens if is_word.all() else tokens.where(is_word.repeat(tokens.lengths))
+        )
         lines = np.insert(decoded.values, decoded.bounds[1:-1], ord("\n")).tobytes().decode(errors="replace")
-        texts, has_unknown = Texts(lines.split("\n")), np.isin(chunks, self.with_unknown)
+        texts = Texts(lines.split("\n"))
+        if "\ufffd" in lines:  # An added token, such as `©` in GPT-2, may stand for the rest of a character.
+            is_word &= has_unknown | texts.utf8().equals(decoded)
 
         if len(rows := (is_word & (has_unknown | (not cutter.keeps_text))).nonzero()[0]):
             places = (
@@ -82,12 +97,11 @@ class Chunks:
                 if has_unknown[row]:
                     texts[row] = space + original
                     meant.append((texts[row] if cutter.keeps_text else space + " ".join(parts)).encode())
-                elif "".join(parts) == texts[row].replace(
-                    " ", ""
-                ):  # A normalizer can put offsets out of step.
+                # A normalizer can put offsets out of step, so the original must match the tokens.
+                elif "".join(parts) == texts[row].replace(" ", ""):
                     texts[row] = space + original
             decoded = decoded.replace(rows[has_unknown[rows]].tolist(), Ragged.of_bytes(meant))
-        return NewWords(texts, is_word, has_unknown, tokens.lengths, decoded)
+        return Words(texts, is_word, has_unknown, tokens.lengths, decoded)
 
     def is_spaced(self, chunks: Array) -> Array:
         """Whether the primary's tokens put a space before each chunk, which the text may not have."""
@@ -97,16 +111,22 @@ class Chunks:
 
     def extents(self, chunks: Array) -> tuple[Array, Array]:
         """Where on the page each chunk starts, after its space, and where it ends."""
-        (starts, ends), codes = self.places, self._page.codes
+        starts, ends = self.places
         firsts, afters = self.tokens.bounds[chunks], self.tokens.bounds[chunks + 1]
         # No token's offsets cover the marks that a normalizer removes or composes at the end of a word.
-        is_letter = self._cutter.kinds.take(codes) == LETTER
-        widest = np.minimum(
-            Page.skip_forward(ends[afters - 1], is_letter), np.append(starts, len(codes))[afters]
-        )
-        last = np.maximum(ends[afters - 1], widest)
-        solid = Page.skip_forward(starts[firsts], np.isin(codes, code_points(WHITESPACE), kind="table"))
-        return np.minimum(np.where(self.is_spaced(chunks), solid, starts[firsts]), last), last
+        next_starts = np.where(afters < len(starts), starts.take(afters, mode="clip"), len(self._page.codes))
+        last = ends[afters - 1]
+        last = np.maximum(last, np.minimum(self._after_letters(last), next_starts))
+        first = np.where(self.is_spaced(chunks), self._after_whitespace(starts[firsts]), starts[firsts])
+        return np.minimum(first, last), last
+
+    @lazy
+    def _after_letters(self) -> Callable[[Array], Array]:
+        return Page.skipper(self._cutter.kinds.take(self._page.codes) == LETTER)
+
+    @lazy
+    def _after_whitespace(self) -> Callable[[Array], Array]:
+        return Page.skipper(np.isin(self._page.codes, code_points(WHITESPACE), kind="table"))
 
     @lazy
     def places(self) -> Array:

@@ -1,5 +1,7 @@
 """Texts laid end to end, so that one array can describe all their characters."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..ragged import Array, Ragged, bounds_of, code_points
@@ -32,10 +34,10 @@ class Page:
         return Ragged.cut(data, places[starts], places[ends] - places[starts])
 
     @staticmethod
-    def skip_forward(places: Array, is_skipped: Array) -> Array:
-        """From each place, the first character that is not skipped. A spare position must not be."""
-        stops = (~is_skipped).nonzero()[0]
-        return stops.take(bounds_of(~is_skipped).take(places, mode="clip"), mode="clip")
+    def skipper(is_skipped: Array) -> Callable[[Array], Array]:
+        """A function that gives, from each place, the first character that is not skipped. No spare position is."""
+        stops, passed = (~is_skipped).nonzero()[0], bounds_of(~is_skipped)
+        return lambda places: stops.take(passed.take(places, mode="clip"), mode="clip")
 
     @staticmethod
     def skip_back(ends: Array, is_skipped: Array) -> Array:

@@ -15,7 +15,7 @@ from .batch import TextBatch, blocks, readable
 from .picks import Picks
 from .sentence import Sentence
 
-_MAX_SHORT = 1000
+_MAX_SHORT = 5000
 # At first, about a quarter of a text is new words.
 _TEXT_PER_NEW_WORDS = 4
 _Result = TypeVar("_Result")
@@ -44,7 +44,6 @@ class Picker(ABC):
         """The result for one short text, if there is a quicker way to it than by arrays."""
         if len(text) > _MAX_SHORT or not self.has_short_form:
             return None
-        self.members[0].expect(len(text))
         try:
             own, is_exact = self.members[0].encode_one(text)
         except (TypeError, UnicodeEncodeError):  # The way for batches says what is wrong with the text.
@@ -71,9 +70,9 @@ class Picker(ABC):
             side_by_side(Member.start_fastokens, due)
             return side_by_side(work, blocks(batch, size))
 
-    def start_engines(self) -> None:
-        """Side by side, since fastokens starts without the interpreter's lock."""
-        side_by_side(Member.start_fastokens, self.members)
+    def start_engines(self, members: int | None = None) -> None:
+        """Start those of the first members, or of all. fastokens does that without the interpreter's lock."""
+        side_by_side(Member.start_fastokens, self.members[:members])
 
     def _ids(self, batch: TextBatch) -> Ragged:
         return self.pick(batch).ids

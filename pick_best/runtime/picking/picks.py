@@ -98,7 +98,7 @@ class Picks(ABC):
         page = self._page
         origins, is_space = page.origins(self._tokens), page.codes == ord(" ")
         ends = offsets[:, 1] + origins
-        starts = np.minimum(page.skip_forward(offsets[:, 0] + origins, is_space), ends)
+        starts = np.minimum(page.skipper(is_space)(offsets[:, 0] + origins), ends)
         ends = np.maximum(page.skip_back(ends, is_space), starts)
         return np.stack([starts - origins, ends - origins], axis=1)
 

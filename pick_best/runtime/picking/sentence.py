@@ -16,7 +16,7 @@ class Sentence(NamedTuple):
     ids: list[int]
     primary_ids: list[int]
     is_exact: bool
-    """Whether the tokens spell exactly the text. Only then are its offsets and word ids found here."""
+    """Whether the tokens decode to exactly the text. Only then are its offsets and word ids found here."""
 
     def offsets(self, table: TokenTable) -> list[tuple[int, int]]:
         is_inside, edges = table.inside_character.data, pairwise(self._passed(table))

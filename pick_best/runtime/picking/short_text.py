@@ -1,151 +1,167 @@
-"""The rule of granularity "word" for one short text, on lists. `by_word.py` has it on arrays."""
+"""The rule of granularity "word" for one short text, on lists. `by_word.py` has it on arrays.
 
-import re
-from collections.abc import Callable, Iterator
-from operator import itemgetter
+A loop over the members at each word would take longer than a stock tokenizer needs for the whole text. So one
+Python integer holds a number for every other member, each in its own *lane* of bits, and one addition serves
+them all. A set of members is an integer too, in which each has the top bit of its lane.
+"""
+
+from functools import cache
+from itertools import compress, count, pairwise
+from operator import and_, itemgetter, not_
+from typing import Any
 
 import numpy as np
 
-from ..members.config import dumps, shell
-from ..members.engine import CACHED_ENGINES, Texts
+from ..members.engine import CACHED_ENGINES
+from ..members.few_words import WordEncoder
 from ..members.member import Member
-from ..members.nfc import is_nfc
-from ..members.spec import to_byte_level
-from ..ragged import Array, IdSet
-from ..threads import built_once
+from ..ragged import IdSet
+from ..vocabulary.ids import NO_ID, Vocabulary
+from .estimates import TokenEstimates
 from .settings import WordSettings
-from .words import KEPT, SPLIT, WordCutter, continues
+from .words import KEPT, SPLIT, WordCutter, links
 
 MAX_REMEMBERED = 100_000
+_LANE = 24
+_TOP_BIT = 1 << (_LANE - 1)
+_LINKS = links(np.arange(256, dtype=np.uint8)).tobytes()
+_WHOLE, _NOT_KEPT = bytes(range(SPLIT)), bytes(flags for flags in range(256) if not flags & KEPT)
+_END_OF_LATIN = 0xCC  # In UTF-8.
 
-_Ids = tuple[int, ...]
-# A chunk's ids, what each member saves on it if it is a word, and the respellings that are shorter, best first.
-_Chunk = tuple[_Ids, _Ids, tuple[tuple[int, int, _Ids], ...]]
-_Splitter = Callable[[str], tuple[list[str], bool]]
+_Chunk = list[Any]
+"""A list, since that is the quickest to make and to read. Threads replace all its items in one step. They are:
+
+- its ids;
+- its text if it is a word, None if it has a special token, and otherwise "";
+- how many tokens each member saves on it;
+- the set of members that save any;
+- the set of members that have not encoded it, for which those two are the most that they could be;
+- the shorter encodings that are known, each as (length, member, ids), the best first.
+"""
+_TEXT, _ESTIMATED = itemgetter(1), 4
 
 
 class ShortTextRule:
     def __init__(
         self,
-        cutter: WordCutter,
+        vocabulary: Vocabulary,
         members: list[Member],
-        maps: list[Array],
+        cutter: WordCutter,
         settings: WordSettings,
-        special: IdSet,
+        estimates: TokenEstimates,
     ) -> None:
-        self._cutter, self._members, self._window = cutter, members, settings.window
-        self._maps, self._flags = [ids.data for ids in maps], cutter.flags.tobytes()
-        self._needed = settings.lead_needed(np.arange(settings.window + 1)).tolist()
-        self._continues = continues(np.arange(2 * SPLIT)[:, None], np.arange(2 * SPLIT)).tolist()
-        self._barred = [
-            {*special.places(ids).tolist(), *member.unknown.nonzero()[0].tolist()}
-            for member, ids in zip(members, maps, strict=True)
-        ]
-        """For each member, its own ids that disqualify it."""
-        self._known: dict[_Ids, _Chunk] = {}
+        self._cutter, self._flags, self._window = cutter, cutter.flags.tolist().__getitem__, settings.window
+        self._pieces, self._maps = (
+            members[0].pieces.__getitem__,
+            [ids.tolist().__getitem__ for ids in vocabulary.maps],
+        )
+        self._known: dict[tuple[int, ...], _Chunk] = {}
+
+        # With more members, fastokens would drop a cache at each call.
+        self._encoders = [WordEncoder(member, len(members) <= CACHED_ENGINES) for member in members[1:]]
+        special = IdSet(vocabulary.special_ids)
+        self._special = [set(special.places(ids).tolist()) for ids in vocabulary.maps[1:]]
+
+        self._units = units = [1 << (_LANE * lane) for lane in range(len(members) - 1)]
+        self._ones, self._everyone = sum(units), sum(units) * _TOP_BIT
+        needed = settings.lead_needed(np.arange(settings.window + 1)).tolist()
+        self._handicaps = [self._everyone - self._ones * tokens for tokens in needed]
+        """By the number of words. Added to the leads, it sets the top bit of each member that is ahead."""
+
+        is_boundary = estimates.is_boundary
+        self._boundaries = cache(
+            lambda first, second: sum(compress(units, is_boundary[:, first << 8 | second]))
+        )
+        self._by_bytes, self._holders = vocabulary.space.by_bytes, np.zeros(vocabulary.size + 1, object)
+        """By id, a 1 for each member that has the token. The last is for a token that none has."""
+        for unit, ids in zip(units, vocabulary.maps[1:], strict=True):
+            self._holders[ids[ids != NO_ID]] += unit
 
     def pick(self, own: list[int]) -> list[int]:
         """The composite's ids, given the primary's own, among which is no unknown token."""
-        flags = bytes(map(self._flags.__getitem__, own))
-        if max(flags, default=0) >= SPLIT:
+        flags = bytes(map(self._flags, own))
+        if flags.translate(None, _WHOLE):
             flags = self._cutter.flags_of(np.array(own)).tobytes()
-        tokens, joins, pairs = tuple(own), self._continues, zip(flags, flags[1:] + b"\0", strict=False)
-        ends = [end for end, (before, after) in enumerate(pairs, 1) if not joins[before][after]]
-        places = list(map(slice, [0, *ends], ends))
-        chunks = list(map(tokens.__getitem__, places))
-        if len(self._known) > MAX_REMEMBERED:
-            self._known = {}
-        known = self._known
-        if new := {chunk: flags[at] for chunk, at in zip(chunks, places, strict=True) if chunk not in known}:
-            known.update(self._respell(new))
+        ends = compress(count(1), map(not_, map(and_, flags.translate(_LINKS), flags[1:] + b"\0")))
+        tokens, known = tuple(own), self._known.get
+        chunks = [
+            known(tokens[start:end]) or self._remember(tokens[start:end], flags[start:end])
+            for start, end in pairwise([0, *ends])
+        ]
+        while isinstance(picked := self._choose(chunks), int):
+            self._encode(picked.bit_length() // _LANE, chunks)
+        return picked
 
+    def _choose(self, chunks: list[_Chunk]) -> list[int] | int:
+        """The ids. But as soon as an offer rests on estimates, the set of members that make such an offer."""
         picked: list[int] = []
-        history: list[_Ids] = []
-        for chunk in chunks:
-            ids, savings, shorter = known[chunk]
-            if savings:
-                history.append(savings)
-                for _, member, respelled in shorter:
-                    recent = history[-self._window :]
-                    if sum(map(itemgetter(member), recent)) >= self._needed[len(recent)]:
-                        ids = respelled
-                        break
-            elif not self._cutter.special.ids.isdisjoint(chunk):
-                history = []
+        recent: list[int] = []
+        leads, unsure, window, handicaps = 0, 0, self._window, self._handicaps
+        for ids, text, savings, savers, estimated, shorter in chunks:
+            if text:
+                recent.append(savings)
+                leads += savings
+                unsure |= estimated
+                if len(recent) > window:
+                    leads -= recent.pop(0)
+                if savers and (offering := (leads + handicaps[len(recent)]) & savers):
+                    if offering & unsure:
+                        return offering & unsure
+                    for _, member, offer in shorter:
+                        if member & offering:
+                            ids = offer
+                            break
+            elif text is None:
+                recent, leads = [], 0
             picked += ids
         return picked
 
-    def _respell(self, flags: dict[_Ids, bytes]) -> Iterator[tuple[_Ids, _Chunk]]:
-        """Describe some new chunks, given their tokens' flags."""
-        words, pieces, own_id = [], self._members[0].pieces.__getitem__, self._maps[0].__getitem__
-        for chunk, own in flags.items():
-            if any(map(KEPT.__and__, own)) or (len(chunk) == 1 and self._cutter.is_space[chunk[0]]):
-                yield chunk, (tuple(map(own_id, chunk)), (), ())
+    def _remember(self, own: tuple[int, ...], flags: bytes) -> _Chunk:
+        """Describe a new chunk, given the primary's own ids and their flags."""
+        if len(self._known) > MAX_REMEMBERED:
+            self._known = {}
+        if flags.translate(None, _NOT_KEPT) or (len(own) == 1 and self._cutter.is_space[own[0]]):
+            text = "" if self._cutter.special.ids.isdisjoint(own) else None
+            chunk = [tuple(map(self._maps[0], own)), text, 0, 0, 0, ()]
+        else:  # A word holds no added token, so the primary's own ids are the composite's.
+            word = b"".join(map(self._pieces, own))
+            text = word.decode(errors="ignore")
+            if text.encode() != word:  # An added token after it stands for the rest of its last character.
+                chunk = [own, "\ufffd", 0, 0, 0, ()]
             else:
-                words.append(chunk)
-        texts = Texts([b"".join(map(pieces, word)).decode(errors="replace") for word in words])
-        for word, *offers in zip(words, *self._encode(texts), strict=True) if words else ():
-            savings, shorter = [0], []
-            for number, ids in enumerate(offers, 1):
-                savings.append(len(word) - len(ids) if ids and self._barred[number].isdisjoint(ids) else 0)
-                if savings[-1] > 0:
-                    shorter.append((len(ids), number, tuple(map(self._maps[number].__getitem__, ids))))
-            yield word, (tuple(map(own_id, word)), tuple(savings), tuple(sorted(shorter)))
+                savings, savers = self._most_saved(word, len(own)) if len(own) > 1 else (0, 0)
+                chunk = [own, text, savings, savers, self._everyone, ()]
+        self._known[own] = chunk
+        return chunk
 
-    def _encode(self, words: Texts) -> Iterator[list[list[int]]]:
-        """Each other member's ids for each word. They are none if they do not decode to it."""
-        last_split = None
-        for number, member in enumerate(self._members[1:]):
-            if len(self._members) <= CACHED_ENGINES:  # With more, fastokens would drop a cache at each call.
-                member.expect(len(words.joined))
-                if rows := member.encode_few(words):
-                    yield rows
-                    continue
-            if (split := self._splitters[number]) is not last_split:
-                last_split, all_parts = split, list(map(split, words))
-            rows, tokenize = [], member.engine.model.tokenize
-            for word, (parts, is_exact) in zip(words, all_parts, strict=True):
-                ids = [token.id for part in parts for token in tokenize(part)] or member.engine.encode(
-                    word
-                ).ids
-                is_faithful = is_exact or b"".join(map(member.pieces.__getitem__, ids)) == word.encode()
-                rows.append(ids if is_faithful else [])
-            yield rows
+    def _most_saved(self, word: bytes, tokens: int) -> tuple[int, int]:
+        """The most that each member could save on a word of so many tokens, and the set that could save any."""
+        if (
+            max(word) < _END_OF_LATIN
+        ):  # Most members have this script, but one that lacks the word must split it.
+            boundaries = self._ones - self._holders[self._by_bytes.get(word, -1)]
+        else:
+            boundaries = sum(map(self._boundaries, word, word[1:]))
+        # Each lane gets its top bit, plus the saving, less one. So that bit stays if the saving is one or more.
+        lanes = self._everyone + self._ones * (tokens - 2) - boundaries
+        savers = lanes & self._everyone
+        ones = savers >> (_LANE - 1)
+        return (lanes & (savers - ones)) + ones, savers
 
-    @built_once
-    def _splitters(self) -> list[_Splitter]:
-        others = self._members[1:]
-        keys = list(map(_pipeline_key, others))
-        shared = {key: _splitter(member) for key, member in dict(zip(keys, others, strict=True)).items()}
-        return [shared[key] for key in keys]
-
-
-def _pipeline_key(member: Member) -> str:
-    return dumps(
-        [member.spec["normalizer"], member.spec["pre_tokenizer"], [t["content"] for t in member.added]]
-    )
-
-
-def _splitter(member: Member) -> _Splitter:
-    """The parts that the member's model gets for a word, and whether they are known to spell it exactly.
-
-    There are none if an added token may be in the word. Calling the model itself costs a third of an
-    `encode`, and members with one pipeline share this step.
-    """
-    normalize, pattern = member.normalize, member.pattern
-    pre_tokenizer = shell(pre_tokenizer=member.spec["pre_tokenizer"]).pre_tokenizer
-    contents = {form for token in member.added for form in (token["content"], normalize(token["content"]))}
-    find_added = re.compile("|".join(map(re.escape, contents)) or "(?!)").search
-
-    def split(word: str) -> tuple[list[str], bool]:
-        if find_added(word):
-            return [], False
-        # No known pattern splits a word of Latin, Greek or Cyrillic letters.
-        if pattern and word.removeprefix(" ").isalpha() and max(word) < "\u0530" and is_nfc(word):
-            return [to_byte_level(word.encode())], True
-        if find_added(text := normalize(word)):
-            return [], False
-        parts = [part for part, _ in pre_tokenizer.pre_tokenize_str(text)] if pre_tokenizer else [text]
-        return parts, bool(pattern) and text == word
-
-    return split
+    def _encode(self, number: int, chunks: list[_Chunk]) -> None:
+        """Have a member encode the words that it has not yet encoded, and replace their estimates."""
+        unit, special, to_composite = self._units[number - 1], self._special[number - 1], self._maps[number]
+        member = unit * _TOP_BIT
+        words = [chunk for chunk in chunks if chunk[_ESTIMATED] & member]
+        for word, own in zip(words, self._encoders[number - 1]([*map(_TEXT, words)]), strict=True):
+            ids, text, savings, savers, estimated, shorter = word
+            if not estimated & member:  # The text has this word twice.
+                continue
+            saved = len(ids) - len(own) if own and special.isdisjoint(own) else 0
+            if savers & member:
+                savings -= (savings + self._everyone) & (member - unit)
+                if saved > 0:
+                    shorter = sorted([*shorter, (len(own), member, [*map(to_composite, own)])])
+                else:
+                    savers -= member
+            word[:] = ids, text, savings + saved * unit, savers, estimated - member, shorter

@@ -1,4 +1,4 @@
-"""Remember each word's respellings, so that the other members see only new words.
+"""Remember each member's tokens for each word, so that no member encodes a word twice.
 
 This is a hash table on arrays. A hash only finds an entry: its key is then compared in full.
 """
@@ -20,10 +20,14 @@ _MAX_SLOTTED = 3 << (_SLOT_BITS - 2)
 _WEIGHTS = np.frombuffer(os.urandom(8 * 256), np.uint64) | np.uint64(1)
 
 
-class Respellings(NamedTuple):
-    """Each array has a row for each chunk, and all but the first have a column for each member."""
+class Entries(NamedTuple):
+    """Each array has a row for each chunk, and all but the first have a column for each member.
+
+    Until a member has encoded a word, its saving is the most that it could be, and its other cells mean nothing.
+    """
 
     is_word: Array
+    is_encoded: Array
     counts: Array
     qualified: Array
     savings: Array
@@ -33,40 +37,75 @@ class Respellings(NamedTuple):
     ids: Array
 
 
-class WordTable:
-    """Threads read it without a lock. Entries never change, and each is written before a slot names it."""
+class MemberCells(NamedTuple):
+    """One member's cells of `Entries`, for some words."""
 
-    def __init__(self, members: int) -> None:
+    counts: Array
+    qualified: Array
+    savings: Array
+    tokens: Ragged
+
+
+class WordTable:
+    """Threads read it without a lock.
+
+    An entry is written before a slot names it. A member's cells are written before `is_encoded` says so, and
+    then keep their meaning. So a reader must look at `is_encoded` first, and at `entries` again afterwards.
+    """
+
+    def __init__(self, members: int, ids: int) -> None:
+        self._by_id = np.zeros(ids + 1, np.intp)
+        """The entry of each id on its own. The first stays 0, and the last is for a token that has no id."""
         self._slots = np.zeros(1 << _SLOT_BITS, np.int32)
         self._size, self._ids = 1, 0  # Entry 0 is what an empty slot names.
         self._hashes, self._key_lengths = np.zeros(1, np.uint64), np.zeros(1, np.int32)
-        cells = (np.zeros((1, members), kind) for kind in (np.int32, bool, np.int32, np.int32))
-        self.entries = Respellings(np.zeros(1, bool), *cells, np.zeros(0, np.uint32))  # type: ignore[call-arg]
+        cells = (np.zeros((1, members), kind) for kind in (bool, np.int32, bool, np.int32, np.int32))
+        self.entries = Entries(np.zeros(1, bool), *cells, np.zeros(0, np.uint32))  # type: ignore[call-arg]
 
     @property
     def is_full(self) -> bool:
         return self._ids > MAX_IDS or self._size * max(self.entries.counts.shape[1], 3) > MAX_CELLS
 
-    def find(self, keys: Ragged, respell: Callable[[Array], Respellings]) -> Array:
-        """The entry of each key. `respell` is asked for the rows that are new, with their keys first in `ids`."""
+    def find(self, keys: Ragged, describe: Callable[[Array], Entries]) -> Array:
+        """The entry of each key. `describe` is asked for the rows that are new, with their keys first in `ids`."""
+        # Most keys are a single id, and those need no hash.
+        singles = np.minimum(keys.values.take(keys.bounds[:-1]), len(self._by_id) - 1).astype(np.intp)
+        singles *= keys.lengths == 1
+        entries = self._by_id.take(singles)
+        rows = (entries == 0).nonzero()[0]
+        entries[rows] = found = self._find_by_hash(keys.take(rows), lambda new: describe(rows.take(new)))
+        self._by_id[singles.take(rows)] = found * (singles.take(rows) > 0)
+        return entries
+
+    def _find_by_hash(self, keys: Ragged, describe: Callable[[Array], Entries]) -> Array:
         lengths = keys.lengths
         within = np.arange(len(keys.values)) - keys.bounds[:-1].repeat(lengths)
         hashes = _hashes(keys, within)
         entries = self._look_up(hashes)
         if len(missing := (entries == 0).nonzero()[0]):
             new, firsts, which = np.unique(hashes[missing], return_index=True, return_inverse=True)
-            entries[missing] = self._add(new, lengths[missing[firsts]], respell(missing[firsts]))[which]
+            entries[missing] = self._add(new, lengths[missing[firsts]], describe(missing[firsts]))[which]
 
         found = self.entries
         within += found.starts.take(entries * found.starts.shape[1]).repeat(lengths)
         stored = found.ids.take(within, mode="clip")
         is_wrong = self._key_lengths.take(entries) != lengths
         is_wrong[keys.rows_at((stored != keys.values).nonzero()[0])] = True
-        if len(
-            rows := is_wrong.nonzero()[0]
-        ):  # Two keys have one hash. These get entries that no slot names.
-            entries[rows] = self._add(np.zeros(len(rows), np.uint64), lengths[rows], respell(rows))
+        # Where two keys have one hash, the second gets an entry that no slot names.
+        if len(rows := is_wrong.nonzero()[0]):
+            entries[rows] = self._add(np.zeros(len(rows), np.uint64), lengths[rows], describe(rows))
         return entries
+
+    def fill(self, entries: Array, member: int, cells: MemberCells) -> None:
+        with exclusive(self):
+            first, self._ids = self._ids, self._ids + len(cells.tokens.values)
+            self.entries = table = self.entries._replace(
+                ids=_extended(self.entries.ids, first, cells.tokens.values)
+            )
+            table.starts[entries, member] = first + cells.tokens.bounds[:-1]
+            table.counts[entries, member], table.qualified[entries, member] = cells.counts, cells.qualified
+            table.savings[entries, member] = cells.savings
+            table.is_encoded[entries, member] = True
 
     def _look_up(self, hashes: Array) -> Array:
         slots = _first_slots(hashes)
@@ -78,7 +117,7 @@ class WordTable:
             pending = pending[self._hashes.take(entries[pending]) != hashes[pending]]
         return entries
 
-    def _add(self, hashes: Array, key_lengths: Array, new: Respellings) -> Array:
+    def _add(self, hashes: Array, key_lengths: Array, new: Entries) -> Array:
         with exclusive(self):
             size, ids = self._size, self._ids
             self._size, self._ids = size + len(hashes), ids + len(new.ids)
@@ -86,7 +125,7 @@ class WordTable:
             self._key_lengths = _extended(self._key_lengths, size, key_lengths)
             new = new._replace(starts=new.starts + ids)
             used = [ids if name == "ids" else size for name in new._fields]
-            self.entries = Respellings(*map(_extended, self.entries, used, new))
+            self.entries = Entries(*map(_extended, self.entries, used, new))
 
             entries = np.arange(size, self._size)
             pending = entries[(hashes != 0) & (entries < _MAX_SLOTTED)]

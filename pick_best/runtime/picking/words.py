@@ -22,9 +22,9 @@ _START, _END = LETTER | SIGN, (LETTER | SIGN) << END_SHIFT
 _ESCAPED = 0xDC00
 
 
-def continues(before: Array, flags: Array) -> Array:
-    """Whether a token is in the same chunk as the one before it."""
-    return flags & (before >> END_SHIFT & _START | INSIDE_CHARACTER) != 0
+def links(flags: Array) -> Array:
+    """The next token is in the same chunk as one with these flags, if it has any of the flags that this gives."""
+    return flags >> END_SHIFT & _START | INSIDE_CHARACTER
 
 
 class WordCutter:
@@ -41,7 +41,7 @@ class WordCutter:
         changes = [step for step in steps(spec["normalizer"]) if step not in (MARK_SPACES, PREPEND_MARK)]
         is_bpe = spec["model"]["type"] == "BPE"
         self.keeps_text = is_bpe and all(step["type"] == "NFC" for step in changes)
-        """Whether a word is what the primary's tokens spell. If not, it is read from the original text."""
+        """Whether a word is what the primary's tokens decode to. If not, it is read from the original text."""
         self.spaces_words = family(spec) == "WordPiece"
         self.unknown = unknown_id(spec)
         names = [token["content"] for token in primary.added if token["id"] == self.unknown]

@@ -19,7 +19,7 @@ def staged(directory: "str | os.PathLike[str]", *, replaces: Sequence[str] = ())
     A new tokenizer replaces the whole of an older one. If a model was saved there, its files that match
     the patterns in `replaces` go too. All other files stay.
     """
-    target = Path(directory).resolve()
+    target = Path(os.path.realpath(directory))
     if target.exists() and not target.is_dir():
         raise ValueError(f"{os.fspath(directory)!r} is a file; name a folder to write to.")
     # The nearest existing folder is on the target's file system, so that the moves are renames.

@@ -1,4 +1,4 @@
-"""The composite's ids: which one each member's token gets, what it is called, and what it spells."""
+"""The composite's ids: which one each member's token gets, what it is called, and what it decodes to."""
 
 from collections.abc import Callable
 from itertools import accumulate, count, filterfalse, pairwise, repeat
@@ -27,7 +27,7 @@ NO_ID = np.iinfo(np.uint32).max
 
 # This starts the name of a token that the primary has no way to write. Libraries for structured output read
 # a token's bytes off its name, and with this control character they will not take it for ordinary text.
-_NO_SPELLING = "\x1a"
+_UNWRITABLE = "\x1a"
 
 
 class IdSpace:
@@ -78,7 +78,7 @@ class IdSpace:
 
     @built_once
     def pieces(self) -> list[str | None]:
-        """Each id as the member that brought it spells it."""
+        """Each id's name in the member that brought it."""
         return [
             b.names[index]
             for b, brought in zip(self.configs, self._brought, strict=True)
@@ -90,7 +90,7 @@ class IdSpace:
         names, write = self.pieces[: self.starts[1]], _writer(self.configs[0].spec)
         taken = set(names)
         for member, (start, end) in enumerate(pairwise(self.starts[1:]), 1):
-            tag = f"[{member}]" if self.is_tagged else f"{_NO_SPELLING}[{member}]"
+            tag = f"[{member}]" if self.is_tagged else f"{_UNWRITABLE}[{member}]"
             for piece, data in zip(self.pieces[start:end], self.bytes[start:end], strict=True):
                 name = None if self.is_tagged or data is None else write(data)
                 if piece is not None and (not name or name in taken):
@@ -139,7 +139,7 @@ class Vocabulary:
 
     @built_once
     def table(self) -> TokenTable:
-        """In a text, a special token spells its name."""
+        """In a text, a special token stands for its name."""
         pieces, added = list(self.bytes), [{**t, "id": self.composite_id(t["id"])} for t in self.added]
         for token in added:
             pieces[token["id"]] = pieces[token["id"]] or token["content"].encode()
@@ -160,7 +160,7 @@ class Vocabulary:
     def names(self) -> list[str | None]:
         names = self._with_added(self.space.names)
         for index in filter(None, (self.space.by_name.get(token["content"]) for token in self._later)):
-            names[index] = f"{_NO_SPELLING}{names[index]}"  # A token that was added has taken its name.
+            names[index] = f"{_UNWRITABLE}{names[index]}"  # A token that was added has taken its name.
         return names
 
     @built_once
@@ -230,7 +230,7 @@ def _writer(spec: Spec) -> Callable[[bytes], str | None]:
 
 
 def _as_decoded(spec: Spec, table: list[bytes | None]) -> list[bytes | None]:
-    """BERT's decoder glues `.` and `,` to the word before, so as the primary's they stand for no space."""
+    """BERT's decoder joins `.` and `,` to the word before, so as the primary's they stand for no space."""
     decoder = spec["decoder"]
     if family(spec) != "WordPiece" or not decoder or not decoder.get("cleanup"):
         return table
