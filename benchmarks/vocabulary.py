@@ -20,6 +20,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from pick_best import extend, joint_vocabulary, merge, train, verify
 
 NEW_TOKENS = 8000
+CACHE = Path(tempfile.gettempdir(), "pick_best-benchmark-members", "donors")
 # The base, its model's type, and the languages to extend it for.
 BASES = {
     "gpt2": ("gpt2", ("hi", "ta", "nl")),
@@ -114,15 +115,15 @@ def speed_60mb() -> None:
     race("hi ten times", documents("corpus", "hi") * 10, 1)
 
 
-def members(base: PreTrainedTokenizerFast, how_many: int) -> list[PreTrainedTokenizerFast]:
-    return [
-        train(base, documents("corpus", language), vocab_size=32_000) for language in LANGUAGES[:how_many]
-    ]
+def donor(base: PreTrainedTokenizerFast, language: str) -> PreTrainedTokenizerFast:
+    if not (folder := CACHE / language).exists():
+        train(base, documents("corpus", language), vocab_size=32_000).save_pretrained(folder)
+    return AutoTokenizer.from_pretrained(folder)
 
 
 def merging() -> None:
     base = load("gpt-neox-20b")
-    donors = members(base, 10)
+    donors = [donor(base, language) for language in LANGUAGES[:10]]
     for some in (donors[:1], donors):
         print(f"merge, {len(some)} of 32,000: {seconds(merge, base, some):.2f} s")
     merged = merge(base, donors[0])
