@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Install pick_best into .venv, compose three tokenizers into ./composite, and show a text.
+# Install pick_best into .venv, build the README's composite in ./composite, and show how it encodes a text.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/setup.sh .venv --editable .
-.venv/bin/pick-best build openai-community/gpt2 FacebookAI/xlm-roberta-base HuggingFaceTB/SmolLM2-135M -o composite --force
-.venv/bin/pick-best show composite "Hello! Bonjour tout le monde. नमस्ते दुनिया"
+.venv/bin/pick-best build HuggingFaceTB/SmolLM2-135M FacebookAI/xlm-roberta-base -o full --force
+.venv/bin/pick-best prune full examples/hindi.txt --vocab-size 57000 -o composite --force
+.venv/bin/pick-best show composite "Hello! नमस्ते दुनिया"
