@@ -8,7 +8,14 @@ from transformers import PreTrainedTokenizerFast
 
 from ..runtime.members.sources import Source, is_composite, load_tokenizer
 from ..runtime.members.spec import Spec, family, steps
-from .classes.pipeline import FILE_NOTE, file_spec, named_class, splits_otherwise_than_its_file
+from .classes.pipeline import (
+    CLASS_NOTE,
+    FILE_NOTE,
+    file_spec,
+    follows_class,
+    named_class,
+    splits_otherwise_than_its_file,
+)
 from .classes.whisper import MOVED_NOTE, last_tokens, move_last
 from .editing import spm
 from .editing.spec import fold_added_tokens, members_of, name_of
@@ -65,7 +72,7 @@ def finish(
     own = list(dict.fromkeys([*base.init_kwargs.get(SYMBOLS_KEY, ()), *symbols]))
     tokenizer = build_tokenizer(spec, base, **({SYMBOLS_KEY: own} if own else {}))
     if named_class(primary) and not named_class(tokenizer) and splits_otherwise_than_its_file(primary):
-        summary.notes.append(FILE_NOTE)
+        summary.notes.append(CLASS_NOTE if follows_class(spec, primary) else FILE_NOTE)
     tokenizer.sentencepiece_model = model and spm.grown_model(model, spec, symbols)
     tokenizer.summary, summary.size_after = summary, len(tokenizer)
     return tokenizer

@@ -16,7 +16,7 @@ from pick_best import extend, merge, prune, train, verify
 from pick_best.runtime.members.behaviour import added_methods
 from pick_best.training.tokenizer import make_extension
 from pick_best.vocabulary.base import editable_spec
-from pick_best.vocabulary.classes.pipeline import FILE_NOTE
+from pick_best.vocabulary.classes.pipeline import CLASS_NOTE, FILE_NOTE
 from pick_best.vocabulary.editing.spec import append_pieces, spec_of
 from pick_best.vocabulary.grown import build_tokenizer
 from tests import tiny
@@ -236,15 +236,27 @@ def test_a_changed_pattern_starts_from_the_file(tmp_path, digits_apart):
     assert verify(folder, digits_apart, corpus=iter([STEPS])).ok
 
 
-def test_a_kept_text_keeps_its_tokens_in_each_runtime(tmp_path, digits_apart):
-    hindi = extend(digits_apart, corpus("hi"), new_tokens=40)
+def test_a_kept_text_that_the_class_splits_in_its_own_way_does_not_cost_the_new_pattern(
+    tmp_path, digits_apart
+):
+    hindi = extend(digits_apart, corpus("hi"), new_tokens=200)
     for tok in (
-        extend(digits_apart, corpus("hi"), new_tokens=40, keep=iter([STEPS])),
+        extend(digits_apart, corpus("hi"), new_tokens=200, keep=iter([STEPS])),
         merge(digits_apart, hindi, keep=iter([STEPS])),
     ):
         folder = saved(tok, tmp_path / "out")
+        assert from_file(folder) == from_class(folder) == from_class(digits_apart)
+        assert len(ids(tok, " नमस्ते")) == 1
+        assert CLASS_NOTE in tok.summary.notes
+        assert verify(folder, digits_apart, corpus=iter([STEPS])).ok
+
+
+def test_a_kept_text_keeps_its_tokens_in_each_runtime_while_the_pattern_stays(tmp_path, digits_apart):
+    dutch = extend(digits_apart, iter(["kat 1999"] * 9), new_tokens=10, keep=iter([STEPS]))
+    assert not any("99" in token for token in dutch.get_vocab())  # The file could never produce it.
+    for tok in (dutch, extend(digits_apart, corpus("hi"), new_tokens=40, keep=iter([STEPS]), llama_cpp=True)):
+        folder = saved(tok, tmp_path / "out")
         assert (from_file(folder), from_class(folder)) == (from_file(digits_apart), from_class(digits_apart))
-        assert "would change the kept ids" in tok.summary.notes[0]
     with pytest.raises(ValueError, match="leave out --symbols or --keep"):
         extend(digits_apart, corpus("nl"), new_tokens=5, keep=iter([STEPS]), symbols=["café"])
 

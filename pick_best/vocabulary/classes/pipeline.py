@@ -16,15 +16,22 @@ from transformers.utils import cached_file
 
 from ...runtime.members.config import shell
 from ...runtime.members.spec import Spec
+from ..editing.marks import with_marks_in_words
 from ..editing.spec import spec_of
 from ..editing.words import pre_tokenize
 
 Pipeline = Spec
 
 TOKENIZER_FILE = "tokenizer.json"
+_TWO_PIPELINES = (
+    "transformers 5 and the base's tokenizer.json split some text differently, such as SmolLM2's digits."
+)
 FILE_NOTE = (
-    "transformers 5 splits some text otherwise than the base's tokenizer.json does, as SmolLM2's digits. "
-    "The result follows the file in every runtime, so in transformers 5 such text gets the file's ids."
+    f"{_TWO_PIPELINES} The result follows the file everywhere, so such text gets other ids in transformers 5."
+)
+CLASS_NOTE = (
+    f"{_TWO_PIPELINES} Some kept texts are of that kind, so the result follows transformers 5 everywhere. Such "
+    "text gets other ids than before only in programs that read tokenizer.json directly."
 )
 _STEPS = ("normalizer", "pre_tokenizer", "decoder")
 _VOCABULARY = ("vocab", "merges", "unk_id")
@@ -64,6 +71,22 @@ def splits_otherwise_than_its_file(tokenizer: PreTrainedTokenizerFast) -> bool:
     loaded = pipeline_of(spec_of(tokenizer))
     filed = file_pipeline(tokenizer, loaded)
     return any(filed[step] != loaded[step] for step in ("normalizer", "pre_tokenizer"))
+
+
+def class_pattern_with_marks(tokenizer: PreTrainedTokenizerFast, spec: Spec) -> Spec | None:
+    """Return the pre-tokenizer that the tokenizer's class builds, changed to keep marks inside words.
+
+    Return None if it needs no such change, or if the class normalizes text differently than `spec` does.
+    """
+    loaded = spec_of(tokenizer)
+    changed = with_marks_in_words(loaded) if loaded["normalizer"] == spec["normalizer"] else None
+    return changed and changed["pre_tokenizer"]
+
+
+def follows_class(spec: Spec, base: PreTrainedTokenizerFast) -> bool:
+    """Tell whether the changed pattern of `spec` was made from that of the base's class, and not of its file."""
+    pattern = class_pattern_with_marks(base, spec)
+    return pattern is not None and pattern == spec["pre_tokenizer"]
 
 
 def file_pipeline(tokenizer: PreTrainedTokenizerFast, loaded: Pipeline) -> Pipeline:

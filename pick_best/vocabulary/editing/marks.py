@@ -29,6 +29,8 @@ class Offer:
 
     spec: Spec | None = None
     note: str | None = None
+    changes_only_marks: bool = True
+    """False if the pattern also splits some text without marks differently than the base's file does."""
 
     @classmethod
     def refused(cls, reason: str) -> "Offer":

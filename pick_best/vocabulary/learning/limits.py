@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
+from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ...corpus.batching import batches
 from ...runtime.members.spec import Spec
-from ..classes.pipeline import file_spec
-from ..editing.marks import Offer
+from ..classes.pipeline import class_pattern_with_marks, file_spec
+from ..editing.marks import Offer, keeps_marks_our_way
 from ..editing.spec import backend_of, is_wordpiece, plain_backend
 from ..editing.words import word_splitter
 from .wordpiece import pieces_that_change
@@ -27,12 +28,21 @@ class Kept:
     pieces: set[str] = field(default_factory=set)
     """The pieces that WordPiece would prefer to those that its words have now."""
     needs_base_pattern: bool = False
+    """Keeping marks inside words would change the ids of these texts."""
     needs_base_class: bool = False
-    """The class gives these texts other ids than the file does, and only an unchanged pipeline has both."""
+    """The base's class gives these texts other ids than its tokenizer.json does."""
+    class_pattern: Spec | None = None
+    """The class's pre-tokenizer with marks inside words, if that gives these texts the class's ids."""
 
     def allows(self, offer: Offer) -> Offer:
-        changes = offer.spec and (self.needs_base_pattern or self.needs_base_class)
-        return Offer.refused("changing it would change the kept ids") if changes else offer
+        """Return `offer`, or a version of it under which these texts keep their ids, or a refusal."""
+        if not (offer.spec and (self.needs_base_pattern or self.needs_base_class)):
+            return offer
+        if self.needs_base_class and self.class_pattern:
+            return Offer(
+                {**offer.spec, "pre_tokenizer": self.class_pattern}, offer.note, changes_only_marks=False
+            )
+        return Offer.refused("changing it would change the kept ids")
 
 
 @dataclass
@@ -60,16 +70,19 @@ def read_kept(
 ) -> Kept:
     """`with_marks` is the spec with a changed pattern, if that is being considered."""
     loaded = plain_backend(tokenizer)  # Its class may cut text otherwise than `spec` does.
-    base = backend_of(**{**spec, "post_processor": None})
-    changed = with_marks and backend_of(**{**with_marks, "post_processor": None})
+    base, changed = backend_of(**spec), with_marks and backend_of(**with_marks)
     kept, words = Kept(), set[str]()
+    if with_marks and keeps_marks_our_way(with_marks):
+        kept.class_pattern = class_pattern_with_marks(tokenizer, spec)
+    like_class = kept.class_pattern and backend_of(**spec | {"pre_tokenizer": kept.class_pattern})
     for batch in batches(texts, 200_000):
-        rows = [encoding.ids for encoding in base.encode_batch_fast(batch)]
-        as_loaded = [encoding.ids for encoding in loaded.encode_batch_fast(batch, add_special_tokens=False)]
+        rows, as_loaded = _ids(base, batch), _ids(loaded, batch)
         kept.pairs.update(pair for row in (*rows, *as_loaded) for pair in pairwise(row))
         kept.needs_base_class |= rows != as_loaded
         if changed and not kept.needs_base_pattern:
-            kept.needs_base_pattern = rows != [encoding.ids for encoding in changed.encode_batch_fast(batch)]
+            kept.needs_base_pattern = rows != _ids(changed, batch)
+        if kept.class_pattern and as_loaded != _ids(like_class, batch):
+            kept.class_pattern = None
         normalized = "\n".join(map(base.normalizer.normalize_str, batch) if base.normalizer else batch)
         plain = normalized.replace("▁", " ")
         if clash := next((s for s in symbols if s in plain or any(s in text for text in batch)), None):
@@ -89,8 +102,12 @@ def read_kept(
 def same_in_file_and_class(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> list[str]:
     """The texts that can keep their ids in every runtime when the pipeline changes."""
     backends = plain_backend(tokenizer), backend_of(**file_spec(tokenizer))
-    rows = (backend.encode_batch_fast(texts, add_special_tokens=False) for backend in backends)
-    return [text for text, loaded, filed in zip(texts, *rows, strict=True) if loaded.ids == filed.ids]
+    rows = (_ids(backend, texts) for backend in backends)
+    return [text for text, loaded, filed in zip(texts, *rows, strict=True) if loaded == filed]
+
+
+def _ids(backend: Tokenizer, texts: list[str]) -> list[list[int]]:
+    return [encoding.ids for encoding in backend.encode_batch_fast(texts, add_special_tokens=False)]
 
 
 def mostly_not_ascii(words: Mapping[str, int]) -> bool:

@@ -22,6 +22,6 @@ def study(
         spec["pre_tokenizer"] = (offer.spec or spec)["pre_tokenizer"]
         summary.notes.append(offer.note)
     elif offer.spec:
-        marked = [word for word in words if not word.isascii() and MARK.search(word)]
-        add_words(words, {word: words.pop(word) for word in marked}, word_splitter(spec))
+        affected = [w for w in words if not offer.changes_only_marks or (not w.isascii() and MARK.search(w))]
+        add_words(words, {word: words.pop(word) for word in affected}, word_splitter(spec))
     return words

@@ -7,7 +7,7 @@ from functools import partial
 from ...corpus.reader import Corpus, read_texts
 from ...runtime.members.sources import Source
 from ..base import editable_spec, finish, load
-from ..classes.pipeline import FILE_NOTE, named_class
+from ..classes.pipeline import CLASS_NOTE, FILE_NOTE, named_class
 from ..editing.marks import offer_pattern
 from ..editing.symbols import Symbols, add_symbols, add_whole_token, read_symbols
 from ..grown import SYMBOLS_KEY, GrownTokenizer
@@ -77,6 +77,7 @@ def extend(
         if llama_cpp:
             raise ValueError(f"{_SYMBOLS_NOTE}; leave out --symbols or --llama-cpp.")
         summary.notes.append(f"{_SYMBOLS_NOTE}.")
+        limits.kept.class_pattern = None  # It does not keep the symbols whole.
     whole = [*own, *original.init_kwargs.get(SYMBOLS_KEY, ())]
     words = study(spec, texts, limits.kept.allows(offered()), summary, whole)
     limits.keep_ascii = mostly_not_ascii(words)
@@ -103,7 +104,7 @@ def extend(
     warn_if_short(len(pieces) + markers, new_tokens, "the corpus is too small for more")
 
     tokenizer = finish(grown, original, summary, pieces, own)
-    if limits.kept.needs_base_class and not named_class(tokenizer):
+    if limits.kept.needs_base_class and not (named_class(tokenizer) or CLASS_NOTE in summary.notes):
         raise ValueError(
             "The symbols change the pipeline, and some of the kept texts would then get other ids in "
             "transformers 5; leave out --symbols or --keep."

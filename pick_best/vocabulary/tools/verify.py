@@ -16,7 +16,7 @@ from ...progress import tracked
 from ...runtime.members.sources import Source, is_composite
 from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, token_bytes, unknown_id
 from ..base import load
-from ..classes.pipeline import file_spec, named_class
+from ..classes.pipeline import file_spec, follows_class, named_class
 from ..classes.settings import all_settings_of
 from ..classes.whisper import last_tokens
 from ..editing.marks import MARK
@@ -98,10 +98,9 @@ def verify(
     if base is None:
         return Verdict(checks or {"alive": _alive(new, {})})
     old = load(base)
-    if named_class(old) and not named_class(new) and not is_composite(new):
-        old = from_spec(
-            file_spec(old), **all_settings_of(old)
-        )  # The generic class follows the file, so both must.
+    # The generic class follows tokenizer.json, so the base must follow its file too.
+    if named_class(old) and not (named_class(new) or is_composite(new) or follows_class(spec_of(new), old)):
+        old = from_spec(file_spec(old), **all_settings_of(old))
     vocab = old.get_vocab()
     return Verdict(
         {"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts), **checks}
