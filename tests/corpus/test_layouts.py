@@ -89,6 +89,16 @@ def test_a_cell_that_lies_across_the_end_of_the_evidence_is_no_stray_quote(tmp_p
     assert texts(tmp_path / "a.tsv") == documents
 
 
+@pytest.mark.filterwarnings("ignore:In .* a quote opens")
+@pytest.mark.parametrize(
+    "document", ["two\nlines", "A title\nA sentence.", "One. And two.\nThree.", "第一句。第二句。\n第三句。"]
+)
+def test_one_document_of_several_lines_in_a_single_column_stays_whole(document, tmp_path):
+    rows = ["A line.", document, "Another line."]
+    pd.DataFrame({"text": rows}).to_csv(tmp_path / "a.tsv", sep="\t", index=False)
+    assert texts(tmp_path / "a.tsv") == rows
+
+
 def test_an_empty_quoted_cell_is_no_text(tmp_path):
     assert texts(write(tmp_path, {"a.tsv": 'id\ttext\n1\t""\n2\tb\n'})) == ["b"]
 
