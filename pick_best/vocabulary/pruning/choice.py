@@ -16,7 +16,13 @@ from .pieces import Pieces
 _BATCH_CHARACTERS = 500_000
 # Code points that differ only in their last seven bits are nearly always of one script.
 _BLOCK_BITS = 7
-_BLOCKS = 0x110000 >> _BLOCK_BITS
+# Spaces, ASCII digits and ASCII punctuation occur in every script, so they count as one more block.
+_SHARED_BLOCK = 0x110000 >> _BLOCK_BITS
+_BLOCKS = _SHARED_BLOCK + 1
+_SHARED_CHARACTERS = "".join(char for char in map(chr, range(128)) if not char.isalpha())
+_ASCII_BLOCKS = np.array(
+    [_SHARED_BLOCK * (chr(code) in _SHARED_CHARACTERS) for code in range(128)], np.uint32
+)
 
 
 @dataclass
@@ -33,7 +39,7 @@ def count_usage(composite: PreTrainedTokenizerFast, texts: Iterable[str]) -> Usa
     counts, scripts = np.zeros(members * size, np.int64), np.zeros(_BLOCKS, np.int64)
 
     def used(block: TextBatch) -> Array:
-        """A shared id does not say which member won it, and that member must keep its parts."""
+        """Combine each id with the member that produced it. Members share ids, but each needs its own parts."""
         picks = picker.pick(block)
         return picks.members.values.astype(np.int64) * size + picks.ids.values
 
@@ -53,10 +59,10 @@ def count_usage(composite: PreTrainedTokenizerFast, texts: Iterable[str]) -> Usa
 
 
 class Choice:
-    """The tokens that each vocabulary keeps, always with all that they are built from.
+    """The tokens that each vocabulary keeps, always together with the parts that they are merged from.
 
-    `ids` maps each vocabulary's own ids to the whole's, where several may share one. The ids in `fixed`
-    are there in any case, so a token that has one of them is free.
+    `ids` maps each vocabulary's own ids to the composite's, where several tokens may share one. The ids in
+    `fixed` always stay, so keeping a token with such an id does not count towards the size.
     """
 
     def __init__(self, vocabularies: Sequence[Pieces], ids: Sequence[Array], fixed: Iterable[int]) -> None:
@@ -69,7 +75,7 @@ class Choice:
         return len(self._taken) - 1
 
     def add(self, member: int, token: int, limit: float = float("inf")) -> None:
-        """Keep `token` after its parts, or as many of those as `limit` has room for."""
+        """Keep the parts of `token` and then the token itself, but stop when the size reaches `limit`."""
         kept, parts, pending = self.kept[member], self._vocabularies[member].parts, [token]
         while pending and self.size < limit:
             if missing := [part for part in parts.get(pending[-1], ()) if part not in kept]:
@@ -79,7 +85,7 @@ class Choice:
                 kept.add(pending.pop())
 
     def fill(self, counts: Sequence[Array], scripts: Array, size: int) -> None:
-        """Add the most needed tokens until there are `size` ids, and then all that cost nothing."""
+        """Add the most needed tokens until there are `size` ids, and then all tokens that need no further id."""
         for member, token in self._by_need(counts, scripts):
             if self.size >= size:
                 break
@@ -102,10 +108,10 @@ class Choice:
 
 
 def _need(pieces: Pieces, counts: Array, scripts: Array) -> Array:
-    """How often the corpus makes each token, whether to emit it or to merge it further.
+    """Count how often encoding the corpus creates each token, as a final token or as a step to a longer one.
 
-    That is about how many tokens longer the corpus gets without it. Ties, above all among the tokens that it
-    never uses, go to those that were common in training and are in the corpus's scripts.
+    That is about how many tokens longer the corpus gets without it. Among equal counts, such as zero, tokens
+    are preferred that were common in the vocabulary's training and that are in the corpus's scripts.
     """
     made, parts = counts[: len(pieces.names)].tolist(), pieces.parts
     for token in reversed(pieces.shortest_first):
@@ -113,9 +119,14 @@ def _need(pieces: Pieces, counts: Array, scripts: Array) -> Array:
             for part in parts[token]:
                 made[part] += made[token]
     texts = [(data or b" ").decode(errors="replace") for data in pieces.bytes]
+    texts = [
+        text.strip(_SHARED_CHARACTERS) or text for text in texts
+    ]  # A word's space says nothing of its script.
     rarest = np.minimum.reduceat(scripts[_blocks(texts)], bounds_of(list(map(len, texts)))[:-1])
     return np.array(made) + (rarest + 1e-4) / (pieces.ranks() + 2)
 
 
 def _blocks(texts: list[str]) -> Array:
-    return np.frombuffer("".join(texts).encode("utf-32-le"), "<u4") >> _BLOCK_BITS
+    """Return the block of each character in the texts."""
+    codes = np.frombuffer("".join(texts).encode("utf-32-le"), "<u4")
+    return np.where(codes < 128, _ASCII_BLOCKS.take(codes, mode="clip"), codes >> _BLOCK_BITS)
