@@ -1,1 +1,1 @@
-"""Files rendered into a Hub repo."""
+"""Templates for the files that `push` writes to a Hub repo."""

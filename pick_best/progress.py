@@ -1,4 +1,4 @@
-"""Progress bars, drawn on a terminal and nowhere else."""
+"""Progress bars, which are drawn only on a terminal."""
 
 from collections.abc import Iterable
 from typing import TypeVar

@@ -1,4 +1,4 @@
-"""Let `AutoTokenizer` find `PickBestTokenizer` once `pick_best` is imported, without importing transformers for it."""
+"""Register `PickBestTokenizer` with `AutoTokenizer`, without making `import pick_best` wait for transformers."""
 
 import sys
 from importlib import import_module

@@ -1,7 +1,7 @@
 """Tokenize a corpus of any size into Parquet shards, and resume after any interruption.
 
-Until the last task is done everything lives in a hidden folder, so that part of a corpus never opens
-as if it were the whole.
+Until the last task is done, everything stays in a hidden folder. So nobody can open a part of the corpus
+and mistake it for all of it.
 """
 
 import hashlib
@@ -24,12 +24,12 @@ from ..outputs import lock_output, protect_inputs
 from ..runtime.members.sources import Source
 from ..runtime.storage.locks import is_working_folder
 from .local import cores, run_locally
-from .output import FORMAT, is_whole, read_manifest, task_file, whole, write_json
-from .plan import plan_tasks, stamp
+from .output import FORMAT, atomic_write, is_complete, read_manifest, task_file, write_json
+from .plan import plan_tasks, version_of
 from .steps import ReadPlan, TokenizeToParquet, end_of_text
 
 _RESULTS = ("data", "skipped.jsonl", "manifest.json")
-_IDENTITY = {
+_DIFFERENCE_NAMES = {
     "tokenizer_sha256": "another tokenizer",
     "chat_template_sha256": "another chat template",
     "inputs": "other inputs",
@@ -180,14 +180,16 @@ class TokenizeJob:
         return self._manifest
 
     def _inputs(self) -> list[dict[str, Any]]:
-        return [{"name": name, **stamp(source)} for source, name in self._names.items()]
+        return [{"name": name, **version_of(source)} for source, name in self._names.items()]
 
     def _difference(self, earlier: dict[str, Any]) -> str:
-        recorded = self._identity | earlier  # The first manifests do not record the chat template.
-        return " and ".join(words for key, words in _IDENTITY.items() if recorded[key] != self._identity[key])
+        recorded = self._identity | earlier  # Manifests of release 0.1 do not record the chat template.
+        return " and ".join(
+            words for key, words in _DIFFERENCE_NAMES.items() if recorded[key] != self._identity[key]
+        )
 
     def _earlier_result(self) -> dict[str, Any] | None:
-        """The manifest, if this very job is already finished. Raises if the output holds something else."""
+        """Return the manifest if the same job is already finished. Raise an error if the output holds anything else."""
         manifest = self._replaceable()
         present = [
             path for path in self.output.glob("*") if path != self.work and not is_working_folder(path)
@@ -197,7 +199,7 @@ class TokenizeJob:
         reason = "already exists"
         if manifest and (difference := self._difference(manifest)):
             reason = f"was made with {difference}"
-        elif manifest and not all(is_whole(self.output, shard) for shard in manifest["shards"]):
+        elif manifest and not all(is_complete(self.output, shard) for shard in manifest["shards"]):
             reason = "has lost a shard, or part of one"
         elif manifest and manifest["skipped"] and not self.options.skip_damaged:
             reason = "was made with --skip-damaged"
@@ -208,7 +210,7 @@ class TokenizeJob:
         )
 
     def _replaceable(self) -> dict[str, Any] | None:
-        """The manifest in the output, if any. Even --force must not replace a `data` folder of the user's."""
+        """Return the output's manifest, if any. Even --force must not replace a `data` folder that the user made."""
         manifest = read_manifest(self.output)
         for path in (self.output / name for name in _RESULTS):
             if manifest is None and path.exists():
@@ -235,10 +237,10 @@ class TokenizeJob:
         for path in [*self.work.glob("workers/*"), *self.work.glob("*/.*.partial")]:
             path.unlink(missing_ok=True)
         finished = self.finished()
-        # The shards are in view only if all were done, and the job ended before it wrote the manifest.
+        # The shards have left the hidden folder if the job was stopped after the move and before the manifest.
         moved = len(finished) == len(plan["tasks"]) and not (self.work / "data").exists()
         for rank in finished:
-            if not is_whole(self.output if moved else self.work, self._counts(rank)):
+            if not is_complete(self.output if moved else self.work, self._counts(rank)):
                 task_file(self.work, "completions", rank).unlink()
         return len(plan["tasks"])
 
@@ -250,7 +252,7 @@ class TokenizeJob:
         for rank in range(self.tasks):
             with task_file(self.work, "skipped", rank).open() as lines:
                 for line in lines:
-                    if line != previous:  # Every part beyond the cut in a compressed file reports it.
+                    if line != previous:  # If a compressed file is truncated, every later part reports it.
                         yield line
                     previous = line
 
@@ -264,7 +266,7 @@ class TokenizeJob:
             raise ValueError(f"{first} To go on without it, pass --skip-damaged.")
         if not totals["documents"]:
             shutil.rmtree(self.work)
-            with suppress(OSError):  # It goes only if it is empty.
+            with suppress(OSError):  # The folder is removed only if it is empty.
                 self.output.rmdir()
             raise ValueError(f"The corpus holds no text. {first or 'Check the files and --column.'}")
         shards = [
@@ -276,7 +278,7 @@ class TokenizeJob:
         return {"format": FORMAT, **summary, **self._identity, "shards": shards}
 
     def _publish(self, manifest: dict[str, Any]) -> dict[str, Any]:
-        """Each step can be repeated, so a kill between two of them is resumed like any other."""
+        """Move the results into the output. Each step can be repeated, so the job can resume after any of them."""
         if (self.work / "data").exists():
             for path in self.work.glob("data/.*.partial"):
                 path.unlink()
@@ -286,7 +288,7 @@ class TokenizeJob:
                     (self.output / name).rename(self.work / f"replaced-{name}")
             (self.work / "data").rename(self.output / "data")
         if manifest["skipped"]:
-            with whole(self.output / "skipped.jsonl") as partial, partial.open("w") as file:
+            with atomic_write(self.output / "skipped.jsonl") as partial, partial.open("w") as file:
                 file.writelines(self._skipped())
         write_json(self.output / "manifest.json", manifest)
         (self.work / "plan.json").unlink()

@@ -1,7 +1,7 @@
-"""Run datatrove's local executor under watch.
+"""Run datatrove's local executor, and supervise it.
 
-Left alone it logs pages to the terminal, waits for ever on a worker that was killed, and leaves its
-workers writing when the parent is. So it runs in a process group of its own, which ends with the caller.
+On its own, it fills the terminal with logs, waits forever for a worker that was killed, and leaves its workers
+running when the parent is killed. So it runs in its own process group, which is stopped when the caller ends.
 """
 
 import gc
@@ -28,14 +28,14 @@ def cores() -> int:
 
 
 def run_locally(settings: dict[str, Any], watch: Callable[[], list[int]]) -> None:
-    """`watch` is called several times a second, and gives the process ids that should be at work."""
+    """Run the executor. `watch` is called several times a second, and returns the ids of the busy processes."""
     context: Any = multiprocessing.get_context(_START_METHOD)
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_execute, args=(settings, sender))
     process.start()
     sender.close()
     outcome: Exception | None = ChildProcessError(
-        "A worker was killed, perhaps for want of memory. "
+        "A worker was killed, perhaps because memory ran out. "
         "Run the command again to resume, with fewer --workers."
     )
     try:
@@ -66,7 +66,7 @@ def _is_alive(pid: int) -> bool:
 
 def _execute(settings: dict[str, Any], sender: Connection) -> None:
     os.setsid()
-    gc.freeze()  # Collecting would walk, and so copy, every object that a forked worker inherits.
+    gc.freeze()  # In a forked worker, garbage collection would touch every inherited object and so copy it.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.environ["RAYON_NUM_THREADS"] = "1"  # Each core has a process, so threads would only compete.
     # datatrove writes all that it prints to each task's log as well.

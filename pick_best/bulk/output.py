@@ -1,4 +1,4 @@
-"""The output folder of `tokenize`: files that appear whole or not at all."""
+"""The output folder of `tokenize`: a file appears there only when it is complete."""
 
 import json
 import os
@@ -11,7 +11,7 @@ FORMAT = "pick_best.tokenize/1"
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a hidden path that becomes `path` once all of it is on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
@@ -25,7 +25,7 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: object) -> None:
-    with whole(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(json.dumps(value, indent=1) + "\n")
 
 
@@ -41,6 +41,6 @@ def read_manifest(output: Path) -> dict[str, Any] | None:
     return None
 
 
-def is_whole(folder: Path, shard: dict[str, Any]) -> bool:
+def is_complete(folder: Path, shard: dict[str, Any]) -> bool:
     path = folder / shard["file"]
     return not shard["documents"] or (path.exists() and path.stat().st_size == shard["bytes"])

@@ -25,7 +25,7 @@ _SMALLEST, _LARGEST, _TASKS = 4_000_000, 128_000_000, 64
 
 
 def plan_tasks(sources: list[str], size: int | None = None) -> list[list[Part]]:
-    """Parts in the corpus's order, grouped so that each task reads about `size` bytes from disk."""
+    """Group the corpus's parts, in order, so that each task reads about `size` bytes from disk."""
     sizes = {source: os.path.getsize(source) for source in sources if not source.startswith(HUB_PREFIX)}
     size = size or min(max(sum(sizes.values()) // _TASKS, _SMALLEST), _LARGEST)
     tasks: list[list[Part]] = []
@@ -47,7 +47,7 @@ def plan_tasks(sources: list[str], size: int | None = None) -> list[list[Part]]:
 
 
 def split_file(path: str, count: int) -> list[Part]:
-    """At most `count` parts that hold each record once. The last is open, as a size may be an estimate."""
+    """Split a file into at most `count` parts. The last has no end, because the size may be an estimate."""
     kind = format_of(path)
     try:
         if is_one_piece(path):
@@ -61,14 +61,16 @@ def split_file(path: str, count: int) -> list[Part]:
     return [Part(path, start, stop, starts[start]) for start, stop in pairwise([*starts, sys.maxsize])]
 
 
-def stamp(source: str) -> dict[str, Any]:
-    """What changes when a source does, found without reading it."""
+def version_of(source: str) -> dict[str, Any]:
+    """Return values that change when the source changes, without reading its content."""
     if source.startswith(HUB_PREFIX):
         if folder := local_path(source):
-            return {"files": [stamp(file) for file in walk(folder) if is_data(file)]}
+            return {"files": [version_of(file) for file in walk(folder) if is_data(file)]}
         return {"revision": _revision(source)}
     if not os.path.isfile(source):
-        raise ValueError(f"{source} is not a file that can be read in parts and again; save it to one first.")
+        raise ValueError(
+            f"{source} is not a file that can be read in parts, and more than once; save it to a file first."
+        )
     status = os.stat(source)
     return {"bytes": status.st_size, "modified_ns": status.st_mtime_ns}
 

@@ -26,7 +26,7 @@ from ..corpus.sources import HUB_PREFIX, Location
 from ..corpus.streams import Bookmark
 from ..corpus.tsv import QuotingWarning
 from ..runtime.members.sources import Source
-from .output import task_file, whole, write_json
+from .output import atomic_write, task_file, write_json
 
 try:
     from datatrove.data import Document
@@ -38,18 +38,18 @@ _BATCH_CHARACTERS, _BATCH_DOCUMENTS = 1 << 20, 1 << 14
 _IS_CHAT = "pick_best_chat"
 _SCHEMA = pa.schema({"id": pa.string(), "input_ids": pa.list_(pa.int32())})
 
-# An executor copies the steps for each task, so what should outlast a task lives in the module.
+# An executor copies the steps for each task, so anything that tasks share is kept in this module.
 _tokenizers: dict[str, Any] = {}
 
 
 @lru_cache(maxsize=1)
 def _bookmark(process: int, inputs: str) -> Bookmark:
-    """An open file serves only the process that opened it, and only while the inputs stay the same."""
+    """The arguments are the cache's key: an open file can be reused only by one process, for the same inputs."""
     return Bookmark()
 
 
 def start_engines() -> None:
-    """Called before forking, this starts the members' engines once, and the workers share their memory."""
+    """Start the members' engines. Call this before forking, so that the workers share the engines' memory."""
     for tokenizer in _tokenizers.values():
         tokenizer.composition.picker(None, tokenizer.split_special_tokens).start_engines()
 
@@ -86,7 +86,7 @@ class ReadPlan(PipelineStep):
         write_json(task_file(self.folder, "workers", rank), os.getpid())
         bookmark = _bookmark(os.getpid(), str(plan["inputs"]))
         with (
-            whole(task_file(self.folder, "skipped", rank)) as partial,
+            atomic_write(task_file(self.folder, "skipped", rank)) as partial,
             partial.open("w") as skipped,
             warnings.catch_warnings(record=True) as caught,  # Nobody sees what a worker prints.
         ):
@@ -145,7 +145,7 @@ class TokenizeToParquet(PipelineStep):
         self.eos_id = end_of_text(composite, eos)
         self.add_special_tokens = add_special_tokens
         self.fingerprint, self.chat_template = composite.fingerprint(), composite.chat_template
-        with whole(self.folder / "tokenizer.pickle") as partial:
+        with atomic_write(self.folder / "tokenizer.pickle") as partial:
             partial.write_bytes(pickle.dumps(composite))
         _tokenizers.clear()
         _tokenizers[self.fingerprint] = composite  # Forked workers inherit the tables that loading built.
@@ -158,7 +158,7 @@ class TokenizeToParquet(PipelineStep):
         shard = self.folder / "data" / f"train-{rank:05d}.parquet"
         counts = Counter(documents=0, tokens=0, characters=0, empty=0)
         with (
-            whole(shard) as partial,
+            atomic_write(shard) as partial,
             pq.ParquetWriter(
                 partial,
                 _SCHEMA,
@@ -226,12 +226,12 @@ def _append(token: int, ids: np.ndarray, offsets: np.ndarray, once: bool) -> tup
 
 
 def _table(keys: list[str], ids: np.ndarray, offsets: np.ndarray) -> pa.Table:
-    """Built from buffers, because `pa.array` imports pandas, which costs every worker a second."""
+    """Build the table from buffers, because `pa.array` imports pandas, which costs every worker a second."""
 
     def int32(values: Any) -> pa.Array:
         return pa.Array.from_buffers(pa.int32(), len(values), [None, pa.py_buffer(values.astype(np.int32))])
 
-    spelled = [key.encode(errors="backslashreplace") for key in keys]
-    ends = int32(np.cumsum([0, *map(len, spelled)])).buffers()[1]
-    names = pa.StringArray.from_buffers(len(keys), ends, pa.py_buffer(b"".join(spelled)))
+    encoded = [key.encode(errors="backslashreplace") for key in keys]
+    ends = int32(np.cumsum([0, *map(len, encoded)])).buffers()[1]
+    names = pa.StringArray.from_buffers(len(keys), ends, pa.py_buffer(b"".join(encoded)))
     return pa.Table.from_arrays([names, pa.ListArray.from_arrays(int32(offsets), int32(ids))], schema=_SCHEMA)

@@ -16,12 +16,12 @@ class Chat(NamedTuple):
 
     @property
     def text(self) -> str:
-        """What was said, with a blank line between turns and without the roles."""
+        """The messages without their roles, with a blank line between them."""
         return "\n\n".join(filter(None, (_text(message["content"]) for message in self.messages)))
 
     @property
     def tools(self) -> list[dict[str, Any]] | None:
-        """Only a chat template reads these, so a fault in them stops nothing else."""
+        """The tool definitions. They are checked on use, because only a chat template reads them."""
         tools = _parsed(self.tools_cell) or None
         if tools and not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
             raise TypeError(f"its tools are {tools!r:.40}, and not a JSON list of objects")
@@ -37,14 +37,14 @@ def read_chat(turns: Any, tools: Any) -> Chat:
 
 
 def _parsed(cell: Any) -> Any:
-    """A list may be JSON in a string, as a CSV cell must hold it."""
+    """Parse a cell that holds JSON text, which is the only way for CSV to hold a list."""
     with suppress(ValueError, RecursionError):
         return json.loads(cell) if isinstance(cell, str) else cell
     return cell
 
 
 def _message(turn: Any) -> dict[str, Any]:
-    # Arrow gives every turn each key that any turn has, and templates test for a key's presence.
+    # Arrow fills missing keys with None. Chat templates check whether a key is present, so those are removed.
     given = (
         {key: value for key, value in turn.items() if value is not None} if isinstance(turn, Mapping) else {}
     )
@@ -60,7 +60,7 @@ def _message(turn: Any) -> dict[str, Any]:
 
 
 def _text(content: str | list[Any]) -> str:
-    """Content is a string, or a list of parts of which some are images or sound."""
+    """Return a message's text. Its content is a string, or a list of parts that may include images or audio."""
     if isinstance(content, str):
         return content
     parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)

@@ -11,7 +11,7 @@ from .records import Columns, Damage, Part, Record, describe
 from .streams import Bookmark, Cursor, DamagedFile, Line, format_of, numbered_lines
 from .tsv import with_quoting
 
-# Valid UTF-8 never holds this, so that a file of one column may have commas without quotes.
+# Valid UTF-8 never has this character. With it as the separator, a file of one column may have unquoted commas.
 _NO_SEPARATOR = "\udfff"
 _SEPARATORS = _NO_SEPARATOR + ",\t;|"
 _TITLE_LINES = 20
@@ -45,7 +45,7 @@ def read_csv(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Recor
 
 
 def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
-    """Each record, after the offset at which it ends."""
+    """Yield each record as a pair: the offset at which it ends, and the record."""
     lines = numbered_lines(path)
     top = list(islice(lines, _TITLE_LINES))
     header = _find_header([line.decode("utf-8-sig", "replace") for _, (_, line) in top], columns)
@@ -99,50 +99,50 @@ def _records(path: str, columns: Columns) -> Iterator[tuple[int, Record]]:
         undecodable.clear()
 
 
-def _may_be_unquoted(path: str, header: _Header, spelled: bytes) -> bool:
+def _may_be_unquoted(path: str, header: _Header, header_line: bytes) -> bool:
     separator = header.dialect["delimiter"]
     is_tsv = separator == "\t" or (separator == _NO_SEPARATOR and format_of(path) == "tsv")
-    return is_tsv and b'"' not in spelled and not header.dialect["skipinitialspace"]
+    return is_tsv and b'"' not in header_line and not header.dialect["skipinitialspace"]
 
 
 def _find_header(top: list[str], columns: Columns) -> _Header | None:
-    """The first line that names the text column. Failing that, the first line, for the error to list."""
+    """Find the first line that names the text column. If none does, return the first line for the error message."""
     wanted = (columns.text or "text").strip().casefold()
-    readings = [
+    candidates = [
         _split(number, line, separator)
         for number, line in enumerate(top, 1)
         if line.strip()
         for separator in _SEPARATORS
     ]
-    for header in readings:
-        # A tab is never padding: pandas leaves the cell above its index empty.
+    for header in candidates:
+        # A leading tab is a separator and not white space: pandas leaves the header of its index column empty.
         if any(cell.strip().casefold() == wanted and "\t" not in cell for cell in header.cells):
-            if not _inside_table(header, readings):
+            if not _inside_table(header, candidates):
                 return header
             break
-    return max(readings[: len(_SEPARATORS)], key=lambda header: len(header.cells), default=None)
+    return max(candidates[: len(_SEPARATORS)], key=lambda header: len(header.cells), default=None)
 
 
-def _inside_table(header: _Header, readings: list[_Header]) -> bool:
-    """Whether a line is a row with "text" in a cell: the lines just above it are as wide, so no title."""
-    width, line = _filled(header), header.line - 1
-    while above := [reading for reading in readings if reading.line == line]:
-        for reading in above:
-            alike = reading.dialect == header.dialect or (
-                width == 1 and not reading.dialect["skipinitialspace"]
+def _inside_table(header: _Header, candidates: list[_Header]) -> bool:
+    """Tell whether the line is only a data row with "text" in a cell, because a line above has as many cells."""
+    width, line = _count_filled(header), header.line - 1
+    while above := [candidate for candidate in candidates if candidate.line == line]:
+        for candidate in above:
+            alike = candidate.dialect == header.dialect or (
+                width == 1 and not candidate.dialect["skipinitialspace"]
             )
-            if alike and _filled(reading) >= max(width, 2):
+            if alike and _count_filled(candidate) >= max(width, 2):
                 return True
         line -= 1
     return False
 
 
-def _filled(header: _Header) -> int:
+def _count_filled(header: _Header) -> int:
     return sum(bool(cell.strip()) for cell in header.cells)
 
 
 def _split(number: int, line: str, separator: str) -> _Header:
-    # Under "id, text" the space belongs to the separator. Under "id,text" it belongs to the text.
+    # If the header is "id, text", a space after a comma belongs to the separator. Otherwise it belongs to the text.
     padded = 0 < line.count(separator) == line.count(separator + " ")
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": padded}
     return _Header(number, next(csv.reader([line], **dialect)), dialect)

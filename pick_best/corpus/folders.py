@@ -1,4 +1,4 @@
-"""Which files of a folder are its corpus."""
+"""Choose the files of a folder that make up its corpus."""
 
 import json
 import os
@@ -9,15 +9,15 @@ from pathlib import Path
 
 from .streams import format_of
 
-_PASSED_OVER = (".", "_SUCCESS", "__MACOSX", "__pycache__", "node_modules")
+_IGNORED = (".", "_SUCCESS", "__MACOSX", "__pycache__", "node_modules")
 _METADATA = ("dataset_dict.json", "dataset_info.json", "dataset_infos.json")
-_ABOUT_THE_FOLDER = re.compile(r"(readme|licen[cs]e|requirements|package|tsconfig)\b", re.IGNORECASE)
+_PROJECT_FILE = re.compile(r"(readme|licen[cs]e|requirements|package|tsconfig)\b", re.IGNORECASE)
 _SPLIT = re.compile(r"(?<![a-z])(train|training|test|testing|dev|val|valid|validation|eval)(?![a-z])")
 _HUB_SHARD = re.compile(r"\w+-\d{5}-of-\d{5}")
 
 
 def corpus_files(folder: str) -> list[str]:
-    """A folder holds data or source files, whichever has more bytes. Plain text goes with either."""
+    """List the folder's data files or its source files, whichever have more bytes. Plain text counts as both."""
     paths = list(_walk_training_data(folder))
     data, source = list(filter(is_data, paths)), [path for path in paths if format_of(path) == "source"]
     if source and (not data or _size(source) > _size(data)):
@@ -51,7 +51,7 @@ def walk(folder: str) -> Iterator[str]:
 
 def _entries(folder: str) -> list[str]:
     names = sorted(os.listdir(folder))
-    return [os.path.join(folder, name) for name in names if not name.startswith(_PASSED_OVER)]
+    return [os.path.join(folder, name) for name in names if not name.startswith(_IGNORED)]
 
 
 def _has(folder: str, name: str) -> bool:
@@ -59,12 +59,12 @@ def _has(folder: str, name: str) -> bool:
 
 
 def _size(paths: list[str]) -> int:
-    counted = (path for path in paths if not _ABOUT_THE_FOLDER.match(os.path.basename(path)))
+    counted = (path for path in paths if not _PROJECT_FILE.match(os.path.basename(path)))
     return sum(map(os.path.getsize, filter(os.path.isfile, counted)))
 
 
 def _walk_training_data(folder: str) -> Iterator[str]:
-    """As `walk`, but of a dataset that `datasets` wrote it gives only the rows of the train split."""
+    """Do what `walk` does, but in a folder that `datasets` wrote, yield only the files of the train split."""
     if _has(folder, "dataset_dict.json"):
         if not os.path.isdir(train := os.path.join(folder, "train")):
             raise _no_train_split(folder, next(filter(os.path.isdir, _entries(folder)), "one split"))
@@ -75,7 +75,7 @@ def _walk_training_data(folder: str) -> Iterator[str]:
         yield from _train_files(folder)
     else:
         entries = _entries(folder)
-        # A dataset on the Hub has no file of metadata today, and its shards are named after their splits.
+        # A dataset on the Hub has no metadata file, and its shards are named after their splits.
         splits = {
             path: _split_of(name) for path in entries if _HUB_SHARD.match(name := os.path.basename(path))
         }
@@ -86,7 +86,7 @@ def _walk_training_data(folder: str) -> Iterator[str]:
 
 
 def _saved_shards(folder: str) -> list[str]:
-    """Beside them may lie the cached results of `map`, which hold the same rows again."""
+    """List the shards that state.json names. Other files may be cached results of `map`, with the same rows."""
     state = Path(folder, "state.json")
     try:
         names = [os.path.basename(file["filename"]) for file in json.loads(state.read_bytes())["_data_files"]]
@@ -98,9 +98,9 @@ def _saved_shards(folder: str) -> list[str]:
 
 
 def _train_files(folder: str) -> list[str]:
-    """The files are named after their splits. A dataset that names none is all one."""
+    """List the files whose names mark them as the train split. If no name marks a split, list them all."""
     names = {path: os.path.relpath(path, folder) for path in walk(folder) if not is_metadata(path)}
-    data = [path for path in names if is_data(path) and not _ABOUT_THE_FOLDER.match(names[path])]
+    data = [path for path in names if is_data(path) and not _PROJECT_FILE.match(names[path])]
     train, held_out, unnamed = (
         [path for path in data if _split_of(names[path]) == split] for split in ("train", "held out", None)
     )
@@ -112,7 +112,7 @@ def _train_files(folder: str) -> list[str]:
 
 
 def _split_of(name: str) -> str | None:
-    """The last word for a split decides, since the dataset's own name comes first.
+    """Find the split in a file's name. The last match decides, because the dataset's own name comes first.
 
     >>> _split_of("train-times-test.arrow"), _split_of("train/0.parquet"), _split_of("pretrain.csv")
     ('held out', 'train', None)

@@ -17,9 +17,9 @@ _ARRAY_START = re.compile(rb'\[\s*(\{\s*("|\}|$)|"|null\b|\[\s*(\{|$)|\]$)')
 
 
 def read_part(part: Part, columns: Columns, bookmark: Bookmark | None = None) -> Iterator[Record]:
-    """Damage is yielded, so that the caller chooses between stopping and counting it.
+    """Yield the part's documents. A damaged record is yielded too, and the caller decides whether to stop.
 
-    A header without the wanted column is raised, since skipping cannot be what the user meant.
+    A header without the wanted column always raises an error, since skipping it would skip the whole file.
     """
     if part.source.startswith(HUB_PREFIX):
         yield from _read_dataset(part, columns)
@@ -83,13 +83,13 @@ def _read_text(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Rec
 
 
 def _read_source(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Record]:
-    text = _whole(line for _, line in numbered_lines(part.source)) if part.start == 0 else ""
+    text = _decode_all(line for _, line in numbered_lines(part.source)) if part.start == 0 else ""
     if text.strip():
         yield Document(re.sub(r"\r\n?", "\n", text), None, 1)
 
 
-def _read_unnamed(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Record]:
-    """A name that says nothing, such as a pipe's, must not turn JSON's syntax into training text."""
+def _read_unknown_format(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Record]:
+    """Read a file whose name gives no format, such as a pipe. JSON must not be mistaken for plain text."""
     is_array, lines = _peek(_lines(part, bookmark))
     if is_array and part.start == 0:
         yield from _read_array(part.source, lines, columns, " If it is plain text, end its name in .txt.")
@@ -108,7 +108,7 @@ def _read_json(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Rec
             document = columns.document(json.loads(line), number)
         except (json.JSONDecodeError, RecursionError) as error:
             raise ValueError(
-                f"broken JSON ({_json_fault(error)}). Write one record on each line, or all in one array."
+                f"broken JSON ({_json_error(error)}). Write one record on each line, or all in one array."
             ) from None
         return _encodable(document) if "\\u" in line else document
 
@@ -119,7 +119,7 @@ def _read_json(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[Rec
 
 
 def _peek(lines: Iterator[Line]) -> tuple[bool, Iterator[Line]]:
-    """Whether the lines are one JSON array, and the same lines again, since a pipe is read only once."""
+    """Tell whether the lines are one JSON array. Return all the lines too, since a pipe can be read only once."""
     seen: list[Line] = []
 
     def next_filled() -> bytes:
@@ -137,10 +137,10 @@ def _peek(lines: Iterator[Line]) -> tuple[bool, Iterator[Line]]:
 
 def _read_array(source: str, lines: Iterable[Line], columns: Columns, hint: str = "") -> Iterator[Record]:
     try:
-        rows = json.loads(_whole(lines))
+        rows = json.loads(_decode_all(lines))
     except (json.JSONDecodeError, RecursionError) as error:
         place = f"line {error.lineno} has " if isinstance(error, json.JSONDecodeError) else ""
-        raise DamagedFile(f"{place}broken JSON ({_json_fault(error)}). Repair the array.{hint}") from None
+        raise DamagedFile(f"{place}broken JSON ({_json_error(error)}). Repair the array.{hint}") from None
     for number, row in enumerate(rows, 1):
         try:
             yield _encodable(columns.document(row, number))
@@ -148,7 +148,7 @@ def _read_array(source: str, lines: Iterable[Line], columns: Columns, hint: str 
             yield Damage(source, f"row {number}", describe(error))
 
 
-def _whole(lines: Iterable[Line]) -> str:
+def _decode_all(lines: Iterable[Line]) -> str:
     data = b"".join(line for _, line in lines)
     try:
         return data.decode().removeprefix("\ufeff")
@@ -158,12 +158,12 @@ def _whole(lines: Iterable[Line]) -> str:
 
 
 def _encodable(document: Document) -> Document:
-    """A JSON escape can spell half a character, which no tokenizer accepts."""
+    """Raise an error if a JSON escape gave a lone surrogate, which no tokenizer accepts."""
     f"{document.id}{document.text}".encode()
     return document
 
 
-def _json_fault(error: Exception) -> str:
+def _json_error(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         place = f"character {error.colno}" if error.pos < len(error.doc) else "the end"
         return f"{error.msg.removesuffix(' at')} at {place}"
@@ -178,5 +178,5 @@ _READERS = {
     "tsv": read_csv,
     "parquet": read_parquet,
     "arrow": read_arrow,
-    None: _read_unnamed,
+    None: _read_unknown_format,
 }

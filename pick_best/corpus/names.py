@@ -7,7 +7,7 @@ from .sources import HUB_PREFIX, parse_dataset
 
 
 def short_names(sources: list[str]) -> dict[str, str]:
-    """Each file's path below the folder that all share, so that no home folder ends up in a dataset."""
+    """Map each file to its path below the common folder of all, so that no home folder ends up in a dataset."""
     paths = {source: path for source in sources if (path := local_path(source))}
     root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in paths.values()] or [""])
     return {
@@ -19,7 +19,7 @@ def short_names(sources: list[str]) -> dict[str, str]:
 
 
 def local_path(source: str) -> str | None:
-    """The file, or the folder that `hf:FOLDER` names. A dataset on the Hub has none."""
+    """Return the source's file, or the folder that `hf:FOLDER` names, or None for a dataset on the Hub."""
     if not source.startswith(HUB_PREFIX):
         return source
     name = parse_dataset(source)[0]
@@ -27,5 +27,5 @@ def local_path(source: str) -> str | None:
 
 
 def renamed(damage: Damage, source: str, name: str) -> Damage:
-    """With the source's short name, also where the system's own message quotes its path."""
+    """Replace the source's path with its short name, also inside an error message of the operating system."""
     return Damage(damage.source.replace(source, name), damage.place, damage.cause.replace(source, name))

@@ -1,4 +1,4 @@
-"""The one way in which every command reads a corpus."""
+"""`read_texts`: every command reads its corpus through this function."""
 
 import os
 import re
@@ -67,17 +67,17 @@ def _is_prose(item: object) -> bool:
 
 
 def _rows(corpus: Any, columns: Columns) -> Iterable[Any]:
-    # Iterating over a mapping or a data frame gives its keys, which would pass for texts.
+    # Iterating over a mapping or a data frame gives its keys, which would be mistaken for texts.
     if isinstance(corpus, Mapping) or (hasattr(corpus, "iloc") and hasattr(corpus, "columns")):
         try:
             corpus = corpus[columns.find(corpus.keys())[0]]
         except ValueError as error:
-            raise ValueError(f"The corpus: {error} Of a DatasetDict, pass one split.") from None
+            raise ValueError(f"The corpus: {error} If it is a DatasetDict, pass one split.") from None
         if isinstance(corpus, str):
             return [corpus]
     rows = iter(corpus)
     first = list(islice(rows, 1))
-    if first and isinstance(first[0], os.PathLike):  # As `Path.glob` gives them, in no set order.
+    if first and isinstance(first[0], os.PathLike):  # `Path.glob` gives paths in no fixed order.
         return read_texts(sorted(chain(first, rows)), column=columns.text)
     return chain(first, rows)
 

@@ -1,4 +1,4 @@
-"""What every corpus format is read into, and how a row's text and id are found."""
+"""The records that all formats are read into, and the search for a row's text and id."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +9,7 @@ from .chat import CHAT_COLUMNS, TOOLS_COLUMN, Chat, read_chat
 
 
 class Part(NamedTuple):
-    """The records that start in `start:stop`: uncompressed bytes, rows of a table, or a Hub dataset's files."""
+    """The records that start in `start:stop`. The unit is uncompressed bytes, table rows, or a dataset's files."""
 
     source: str
     start: int = 0
@@ -20,12 +20,12 @@ class Part(NamedTuple):
 class Document(NamedTuple):
     text: str  # Empty for a null cell.
     id: Any
-    number: int  # Its line, or its row where there are no lines, from 1.
+    number: int  # Its line number, or its row number in a format without lines. Both start at 1.
     chat: Chat | None = None
 
 
 class Damage(NamedTuple):
-    """A record that cannot be read. Without a place, it is all that is left of the file."""
+    """A record that cannot be read. If `place` is None, the whole rest of the file cannot be read."""
 
     source: str
     place: str | None
@@ -45,15 +45,15 @@ class Columns(NamedTuple):
     id: str | None = None
 
     def find(self, names: Iterable[Any]) -> tuple[Any, Any]:
-        """The text and id columns as `names` spells them.
+        """Find the text and id columns among `names`, ignoring case and surrounding spaces.
 
         >>> Columns().find(["url", " Text"])
         (' Text', None)
         """
         names = list(names)
-        text, key = _spelling(self.text or "text", names), _spelling(self.id or "id", names)
+        text, key = _matching_name(self.text or "text", names), _matching_name(self.id or "id", names)
         if text is None and not self.text:
-            text = next(filter(None, (_spelling(name, names) for name in CHAT_COLUMNS)), None)
+            text = next(filter(None, (_matching_name(name, names) for name in CHAT_COLUMNS)), None)
         if text is None:
             raise ValueError(_missing(self.text or "text", names, "--column"))
         if key is None and self.id:
@@ -79,9 +79,9 @@ class Columns(NamedTuple):
             # A chat column holds JSON, unless the user named it and it does not look like that.
             if not (value and _is_chat(column) and (not self.text or value.startswith("[{"))):
                 return Document(value, key, number)
-        elif value is None or (isinstance(value, float) and value != value):  # pandas spells null as NaN.
+        elif value is None or (isinstance(value, float) and value != value):  # pandas stores null as NaN.
             return Document("", key, number)
-        elif getattr(value, "ndim", 0):  # pandas spells a list as an array.
+        elif getattr(value, "ndim", 0):  # pandas stores a list as an array.
             value = list(value)
         elif not isinstance(value, list | tuple):
             raise ValueError(
@@ -100,7 +100,7 @@ def _is_chat(column: Any) -> bool:
     return str(column).strip().casefold() in CHAT_COLUMNS
 
 
-def _spelling(wanted: str, names: list[Any]) -> Any:
+def _matching_name(wanted: str, names: list[Any]) -> Any:
     matches = [name for name in names if name == wanted] or [
         name for name in names if str(name).strip().casefold() == wanted.strip().casefold()
     ]
@@ -115,7 +115,7 @@ def _missing(wanted: str, names: list[Any], option: str) -> str:
 
 
 def describe(error: Exception) -> str:
-    """Why a record cannot be read, and the fix."""
+    """Say why a record cannot be read, and how to fix it."""
     if isinstance(error, UnicodeDecodeError):
         return f"byte 0x{error.object[error.start]:02X} is not UTF-8. Save the file as UTF-8."
     if isinstance(error, UnicodeEncodeError):

@@ -17,7 +17,7 @@ Location = str | os.PathLike[str]
 
 
 def find_sources(locations: Iterable[Location]) -> list[str]:
-    """Every file and dataset once, in the order given, with those of a folder or glob sorted by name."""
+    """List each file and dataset once, in the order given. The files of a folder or glob are sorted by name."""
     sources: dict[str, str] = {}
     for location in locations:
         for source in _expand(os.path.expanduser(location)):
@@ -26,7 +26,7 @@ def find_sources(locations: Iterable[Location]) -> list[str]:
 
 
 def files_of(location: Location) -> list[str]:
-    """The files that a corpus would be read from. What is wrong with it is left for the reading to say."""
+    """List the files that a corpus would be read from. Errors are ignored here, since reading reports them."""
     name = os.fspath(location)
     if name.startswith(HUB_PREFIX) and os.path.isdir(folder := parse_dataset(name)[0]):
         name = folder
@@ -57,7 +57,8 @@ def _expand(name: str) -> list[str]:
 
 
 def parse_dataset(source: str) -> tuple[str, str | None, str]:
-    """
+    """Split a Hub dataset's address into its name, its config and its split.
+
     >>> parse_dataset("hf:wikimedia/wikipedia:20231101.nl")
     ('wikimedia/wikipedia', '20231101.nl', 'train')
     """
@@ -67,7 +68,7 @@ def parse_dataset(source: str) -> tuple[str, str | None, str]:
 
 
 def open_dataset(source: str) -> Any:
-    """The rows of `hf:OWNER/NAME[:CONFIG[:SPLIT]]`, streamed."""
+    """Open `hf:OWNER/NAME[:CONFIG[:SPLIT]]` as a streaming dataset."""
     try:
         from datasets import load_dataset_builder
     except ImportError as error:
@@ -76,7 +77,7 @@ def open_dataset(source: str) -> Any:
     try:
         builder = load_dataset_builder(name, config)
         if builder.name == "parquet":
-            _pass_over_empty_files(builder.config, split)
+            _skip_empty_files(builder.config, split)
         return builder.as_streaming_dataset(split)
     except (OSError, ValueError) as error:
         raise ValueError(
@@ -85,8 +86,8 @@ def open_dataset(source: str) -> Any:
         ) from error
 
 
-def _pass_over_empty_files(config: Any, split: str) -> None:
-    """`datasets` takes the columns from the first file, and a batch's size from each file's first rows."""
+def _skip_empty_files(config: Any, split: str) -> None:
+    """`datasets` fails on an empty file: it takes the columns and the batch size from a file's first rows."""
     config.batch_size = config.batch_size or 1024
     files = config.data_files.get(split, [])
     for file in list(filter(os.path.isfile, files)):

@@ -1,4 +1,4 @@
-"""A file's format by its name, its lines, and a reader's place among them."""
+"""Find a file's format from its name, read its lines, and remember where a reader stopped."""
 
 import bz2
 import gzip
@@ -17,7 +17,7 @@ BOM = b"\xef\xbb\xbf"
 Line = tuple[int, bytes]
 """A line's number, from 1, and its bytes with the line end."""
 
-# What the decompressors raise on a file that is cut short or is not what its name says.
+# What the decompressors raise on a file that is truncated or has another format than its name says.
 STREAM_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 _FORMATS = {
@@ -73,7 +73,8 @@ def is_compressed(path: str) -> bool:
 
 
 def format_of(path: str) -> str | None:
-    """
+    """Name the file's format from its extension, or return None if the extension is unknown.
+
     >>> format_of("news.JSONL.gz"), format_of("notes.md"), format_of("train.en")
     ('json', 'source', None)
     """
@@ -90,13 +91,13 @@ def _suffix(path: str) -> str:
 
 @contextmanager
 def opened(path: str) -> Iterator[IO[bytes]]:
-    """The uncompressed bytes of a file."""
+    """Open a file for reading bytes, and decompress it if its name says so."""
     with open(path, "rb") as raw, _CODECS.get(_suffix(path), lambda raw: raw)(raw) as stream:
         yield stream
 
 
 def uncompressed_size(path: str) -> int:
-    """Exact for a plain or small file, and otherwise estimated from its start."""
+    """Return the size in bytes. For a large compressed file, it is estimated from the file's start."""
     size = os.path.getsize(path)
     if not is_compressed(path):
         return size
@@ -108,7 +109,7 @@ def uncompressed_size(path: str) -> int:
 
 
 def lines_before(path: str, offsets: list[int]) -> list[tuple[int, int]]:
-    """For each of the rising offsets in a plain file: where the next line starts, and the lines above it."""
+    """For each sorted offset in an uncompressed file, find where the next line starts and count the lines before."""
     found, count = [], 0
     with open(path, "rb") as stream:
         for offset in offsets:
@@ -124,7 +125,7 @@ def _block(stream: IO[bytes], size: int) -> bytes:
 
 
 def numbered_lines(path: str, position: int = 0, number: int = 0) -> Iterator[tuple[int, Line]]:
-    """From `position` on, each line's end offset, and the line with its number, as a `Cursor` takes them."""
+    """Yield the lines from `position` on, in the form that a `Cursor` takes: (end offset, (number, line))."""
     try:
         with opened(path) as stream:
             if position:
@@ -157,9 +158,8 @@ def _check_is_text(start: bytes) -> None:
 
 
 def unreadable(error: Exception) -> str:
-    return (
-        f"the file cannot be read ({str(error).strip()}). Check that it is whole, and is what its name says."
-    )
+    fix = "Check that it is complete, and has the format that its name says."
+    return f"the file cannot be read ({str(error).strip()}). {fix}"
 
 
 class Cursor:
@@ -190,7 +190,7 @@ class Bookmark:
 
     @contextmanager
     def cursor(self, key: object, start: int, fresh: Cursor) -> Iterator[Cursor]:
-        """The kept cursor if it lies between `fresh` and `start`, or else `fresh`."""
+        """Give the remembered cursor if it is between `fresh` and `start`, and otherwise `fresh`."""
         kept = self._kept.pop(key, fresh)
         cursor = kept if fresh.position <= kept.position <= start else fresh
         yield cursor

@@ -1,4 +1,4 @@
-"""Parquet and Arrow, a few rows at a time. pyarrow is imported on use, so other formats do not wait for it."""
+"""Read Parquet and Arrow a few rows at a time. pyarrow is slow to import, so it is imported only when needed."""
 
 import os
 from bisect import bisect_right
@@ -30,7 +30,7 @@ def _open_parquet(path: str) -> Any:
     source: Any = path
     try:
         with open(path, "rb") as raw:
-            # `.parquet.gz` most often names the codec inside the file.
+            # A `.parquet.gz` file is usually plain Parquet that uses gzip inside.
             if is_compressed(path) and raw.read(4) != b"PAR1":
                 with opened(path) as stream:
                     source = pa.BufferReader(stream.read())
@@ -105,7 +105,7 @@ def read_parquet(part: Part, columns: Columns, bookmark: Bookmark) -> Iterator[R
 def _rows(batch: Any) -> list[dict[str, Any]]:
     try:
         return batch.to_pylist()
-    except UnicodeDecodeError:  # As bytes, a text is decoded with its row, so that the damage has a place.
+    except UnicodeDecodeError:  # Read the texts as bytes and decode each one, so the error can name its row.
         import pyarrow as pa
 
         strings = (pa.string(), pa.large_string())

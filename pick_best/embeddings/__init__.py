@@ -1,4 +1,4 @@
-"""Fit a pretrained model to a new tokenizer."""
+"""Give a pretrained model an embedding row for each id of a new tokenizer. `training` then trains the new rows."""
 
 from importlib.util import find_spec
 

@@ -22,9 +22,9 @@ Model: TypeAlias = "str | os.PathLike[str] | PreTrainedModel | torch.nn.Sequenti
 
 
 class ModelSource:
-    """A model on its way to a new tokenizer: load it, fit it, save it. The original is never changed.
+    """Loads a model, fits a copy of it to a new tokenizer, and saves that. The original is never changed.
 
-    Weights are loaded on first use, so that a refusal does not wait for their download.
+    The weights are loaded on first use, so that bad input is reported before they are downloaded.
     """
 
     def __init__(self, model: Model, base: Source | None = None) -> None:
@@ -66,7 +66,7 @@ class ModelSource:
     def check(
         self, tokenizer: Source, *, pad_to_multiple_of: int | None = None, unrelated: bool = False
     ) -> tuple[Tokens, Tokens]:
-        """Make the refusals that need no weights, and give the new tokens and the old."""
+        """Run the checks that need no weights, and return the tokens of the new and the old tokenizer."""
         multiple = pad_to_multiple_of
         if multiple is not None and not (isinstance(multiple, int) and 1 <= multiple <= 65536):
             raise ValueError(
@@ -86,7 +86,7 @@ class ModelSource:
         return new, old
 
     def check_output(self, folder: str | os.PathLike[str]) -> None:
-        """Call this before long work, so that a refusal costs the user no time."""
+        """Check the output folder, and read the files to copy there. Call this before any long work."""
         folder = Path(folder)
         if os.path.isdir(self.name) and folder.is_dir() and folder.samefile(self.name):
             raise ValueError(
@@ -115,9 +115,9 @@ class ModelSource:
         done = self.model.adaptation
         if MODULES in self._companions:  # sentence-transformers may keep its max_seq_length there.
             done.tokenizer.model_max_length = self.base.model_max_length
-        spare = checkpoint.read_spare(self.name, self._unused, done.rows_before)
+        unused_weights = checkpoint.read_unused_weights(self.name, self._unused, done.rows_before)
         settings = {} if self._config is None else checkpoint.saved_settings(self.name)
-        checkpoint.save(self.result, spare, done.tokenizer, self._companions, settings, Path(folder))
+        checkpoint.save(self.result, unused_weights, done.tokenizer, self._companions, settings, Path(folder))
         set_name(self.model, folder)
 
 
@@ -137,7 +137,7 @@ def _transformer_of(model: object) -> PreTrainedModel:
 
 
 def _base_of(model: PreTrainedModel) -> PreTrainedTokenizerFast:
-    """Refuses a model that was resized in memory, whose added rows would pass for padding and be lost."""
+    """Find a loaded model's tokenizer. Refuse a resized model, whose added rows would be mistaken for padding."""
     name, rows = model.name_or_path, len(embedding_of(model).weight)
     if done := getattr(model, "adaptation", None):
         base, before = done.tokenizer, done.rows_after

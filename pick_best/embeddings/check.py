@@ -1,8 +1,8 @@
 """Run a model before and after it is fitted, and refuse a result that computes something else.
 
-Some models give meaning to an id's value, which no change of rows can follow. Two things must hold:
-a kept token gives the same outputs at its new id, and a new id that is lent the rows of an old token
-gives the outputs of that token.
+Some models use the numeric value of an id, and moving embedding rows cannot account for that. So two things
+are checked. A kept token must give the same outputs at its new id. And a new id that temporarily gets the
+rows of an old token must give the outputs of that token.
 """
 
 import warnings
@@ -32,7 +32,7 @@ def check_fit(
     """`original` is a snapshot from before the fit, and `moved` has the new id of each old one."""
     kind = type(fitted).__name__
     try:
-        texts, before = _read_some(original, old, moved)
+        texts, before = _run_on_samples(original, old, moved)
     except RuntimeError as error:
         warnings.warn(
             f"A {kind} does not run on token ids alone ({error}), so the result is not checked.", stacklevel=2
@@ -42,7 +42,7 @@ def check_fit(
     texts, state = moved[texts], original.state_dict()
     widths = {state[name].shape[axis] for name, axis in tables.items()}
 
-    def fault(ids: Array, columns: Array) -> str | None:
+    def find_difference(ids: Array, columns: Array) -> str | None:
         try:
             after = run(snapshot(fitted), torch.from_numpy(ids))
         except RuntimeError as error:
@@ -50,60 +50,64 @@ def check_fit(
         return _difference(before, after, columns, widths, tolerance)
 
     # One run tests both at once. A second is needed only to tell which went wrong.
-    fresh = _spread(np.setdiff1d(np.arange(len(new)), [*moved, *new.tokenizer.all_special_ids]), _NEW_IDS)
+    new_ids = _evenly_spaced(
+        np.setdiff1d(np.arange(len(new)), [*moved, *new.tokenizer.all_special_ids]), _NEW_IDS
+    )
     mixed, columns = texts.copy(), moved.copy()
-    places = 2 * np.arange(len(fresh)) + 2
-    lenders, mixed[0, places] = texts[0, places], fresh
-    for lender, index in zip(lenders, fresh, strict=True):
-        columns[moved == lender] = index
-    with _lent(fitted, tables, lenders, fresh):
-        found = fault(mixed, columns)
+    places = 2 * np.arange(len(new_ids)) + 2
+    sources, mixed[0, places] = texts[0, places], new_ids
+    for source, index in zip(sources, new_ids, strict=True):
+        columns[moved == source] = index
+    with _with_copied_rows(fitted, tables, sources, new_ids):
+        found = find_difference(mixed, columns)
     if found is None:
         return
-    if kept := fault(texts, moved):
+    if kept := find_difference(texts, moved):
         raise ValueError(
             f"This {kind} computes something else once its tokens have new ids ({kept}), because it depends "
             "on the ids' values or on their number. Keep the model's own tokenizer."
         )
     raise ValueError(
-        f"This {kind} does not treat a new id as an ordinary token ({found}), because it gives a meaning "
-        "to an id's value. Its vocabulary cannot grow."
+        f"This {kind} does not treat a new id as an ordinary token ({found}), because it depends on "
+        "the numeric value of an id. Its vocabulary cannot grow."
     )
 
 
-def _read_some(model: PreTrainedModel, old: Tokens, moved: Array) -> tuple[Array, Outputs]:
-    """Two texts of kept ids with their outputs: one of ordinary tokens, and one with added tokens too."""
+def _run_on_samples(model: PreTrainedModel, old: Tokens, moved: Array) -> tuple[Array, Outputs]:
+    """Return two sequences of kept ids, and their outputs. Only the second one includes added tokens."""
     kept = np.flatnonzero(moved != NONE)
     added = np.intersect1d(kept, list(old.added))
     ordinary = np.setdiff1d(kept, added)
     tokenizer = old.tokenizer
     roles = (tokenizer.cls_token_id, tokenizer.bos_token_id), (tokenizer.sep_token_id, tokenizer.eos_token_id)
     start, end = ([index for index in role if index in added][:1] for role in roles)
-    words = np.resize(_spread(ordinary if len(ordinary) else kept, _LENGTH), _LENGTH)
-    plain = np.random.default_rng(0).permutation(words)
+    words = np.resize(_evenly_spaced(ordinary if len(ordinary) else kept, _LENGTH), _LENGTH)
+    shuffled = np.random.default_rng(0).permutation(words)
     special = words.copy()
-    chosen = _spread(np.setdiff1d(added, [*start, *end]), _LENGTH // 2)
+    chosen = _evenly_spaced(np.setdiff1d(added, [*start, *end]), _LENGTH // 2)
     special[: 2 * len(chosen) : 2] = chosen
-    texts = np.array([[*start, *plain, *end], [*start, *special, *end]])
+    texts = np.array([[*start, *shuffled, *end], [*start, *special, *end]])
     try:
         return texts, run(model, torch.from_numpy(texts))
     except RuntimeError:  # An added token may stand for an image, which the model then asks for.
         return texts[:1], run(model, torch.from_numpy(texts[:1]))
 
 
-def _spread(ids: Array, count: int) -> Array:
-    """Up to `count` of `ids` at even steps, the first and the last among them."""
+def _evenly_spaced(ids: Array, count: int) -> Array:
+    """Take up to `count` of `ids` at even steps, including the first and the last."""
     return ids[np.linspace(0, len(ids) - 1, min(count, len(ids))).round().astype(int)]
 
 
 @contextmanager
-def _lent(model: PreTrainedModel, tables: dict[str, int], lenders: Array, ids: Array) -> Iterator[None]:
+def _with_copied_rows(
+    model: PreTrainedModel, tables: dict[str, int], sources: Array, ids: Array
+) -> Iterator[None]:
     state = model.state_dict()
     views = [state[name].movedim(axis, 0) for name, axis in tables.items()]
     own = [view[ids] for view in views]
     try:
         for view in views:
-            view[ids] = view[lenders]
+            view[ids] = view[sources]
         yield
     finally:
         for view, rows in zip(views, own, strict=True):
@@ -113,7 +117,10 @@ def _lent(model: PreTrainedModel, tables: dict[str, int], lenders: Array, ids: A
 def _difference(
     before: Outputs, after: Outputs, columns: Array, widths: set[int], tolerance: float
 ) -> str | None:
-    """`columns` says where the logit of each old id now is, and `widths` how many logits there may have been."""
+    """Describe the first output that differs, or return None.
+
+    `columns` has the new position of each old id's logit. `widths` has the possible numbers of old logits.
+    """
     for name, was in before.items():
         now = after.get(name)
         if now is not None and "logits" in name and (was.shape[-1] in widths or was.shape != now.shape):
@@ -125,7 +132,7 @@ def _difference(
             return f"its {name} changes shape"
         # A logit that the model masks is hugely negative, and would hide any other difference.
         was, now = (side.float().nan_to_num().clamp(-1e4, 1e4) for side in (was, now))
-        spread = was.where(was > -1e4, 0)
-        if ((now - was).norm(dim=-1) > tolerance * spread.norm(dim=-1)).any():
+        unmasked = was.where(was > -1e4, 0)
+        if ((now - was).norm(dim=-1) > tolerance * unmasked.norm(dim=-1)).any():
             return f"the values of its {name} change"
     return None

@@ -32,7 +32,7 @@ from .layout import QUANTIZED_FIX, nested
 
 # Where `kernels` is installed, transformers would fetch code for some layers from the Hub.
 _LOADING = {"dtype": "auto", "output_loading_info": True, "trust_remote_code": False, "use_kernels": False}
-# The source's settings that name ids, files or code, or that saving decides, are not true of the result.
+# These settings of the source are not copied: they name ids, files or code, or saving decides their value.
 _NOT_RESTORED = re.compile(r"^_|token|vocab|_ids?$|sequence_bias|^tie_|dtype|implementation|transformers_")
 
 
@@ -63,7 +63,7 @@ def saved_rows(name: str) -> int | None:
 
 
 def load_model(name: str, config: PretrainedConfig) -> tuple[PreTrainedModel, set[str]]:
-    """In its own class and precision, with the names of the saved tensors that the class has no use for."""
+    """Load a model in its own class and precision. Also return the names of the saved tensors that it ignores."""
     _weight_files(name)
     try:
         model, report = _class_of(config).from_pretrained(name, config=copy.deepcopy(config), **_LOADING)
@@ -78,43 +78,45 @@ def load_model(name: str, config: PretrainedConfig) -> tuple[PreTrainedModel, se
     return model, set(report["unexpected_keys"])
 
 
-def read_spare(name: str, keys: set[str], rows: int) -> dict[str, torch.Tensor]:
-    """Saved tensors that only another class loads, such as BERT's pooler, unless they depend on the ids."""
+def read_unused_weights(name: str, keys: set[str], rows: int) -> dict[str, torch.Tensor]:
+    """Read the tensors that only another class loads, such as BERT's pooler, unless they depend on the ids."""
     if not keys:
         return {}
-    spare = {}
+    unused_weights = {}
     for path in filter(None, (_optional_file(name, file) for file in _weight_files(name))):
         with safe_open(path, "pt") as saved:
-            spare.update({key: saved.get_tensor(key) for key in keys.intersection(saved.keys())})
-    spare = {key: tensor for key, tensor in spare.items() if rows not in tensor.shape}
-    if lost := sorted(keys - spare.keys()):
+            unused_weights.update({key: saved.get_tensor(key) for key in keys.intersection(saved.keys())})
+    unused_weights = {key: tensor for key, tensor in unused_weights.items() if rows not in tensor.shape}
+    if lost := sorted(keys - unused_weights.keys()):
         warnings.warn(
             f"{len(lost)} weights that the model's class does not use, such as {lost[0]}, are left out. "
             "To keep them, load the model in a class that has them and call `adapt_model`.",
             stacklevel=3,
         )
-    return spare
+    return unused_weights
 
 
 def save(
     model: torch.nn.Module,
-    spare: dict[str, torch.Tensor],
+    unused_weights: dict[str, torch.Tensor],
     tokenizer: PreTrainedTokenizerFast,
     companions: dict[str, bytes],
     settings: dict[str, Any],
     folder: Path,
 ) -> None:
-    """`model` is of transformers or of sentence-transformers.
+    """Save a model of transformers or of sentence-transformers, with its tokenizer.
 
     `companions` are further files to write, and `settings` is what the source's config.json held.
     """
-    if not is_composite(tokenizer):  # Beside a config.json, a stock class would rebuild its own pipeline.
+    if not is_composite(
+        tokenizer
+    ):  # Next to a config.json, the model's own tokenizer class could change the ids.
         pieces = spm.model_of(tokenizer)
         tokenizer = build_tokenizer(spec_of(tokenizer), tokenizer)
         tokenizer.sentencepiece_model = pieces
     with staged(folder, replaces=(*MODEL_FILES, *SETTINGS_FILES)) as stage:
         if isinstance(model, PreTrainedModel):
-            _save_model(model, spare, stage)
+            _save_model(model, unused_weights, stage)
             _restore_settings(stage, settings, type(model.config))
         else:
             model.save(str(stage), create_model_card=False)
@@ -122,16 +124,16 @@ def save(
         write_companions(companions, stage, folder)
 
 
-def _save_model(model: PreTrainedModel, spare: dict[str, torch.Tensor], folder: Path) -> None:
+def _save_model(model: PreTrainedModel, unused_weights: dict[str, torch.Tensor], folder: Path) -> None:
     # transformers loads generation configs that it will not save, such as one with an unused temperature.
-    plain, generation = copy.copy(model), getattr(model, "generation_config", None)
-    plain.generation_config = transformers.GenerationConfig()
+    view, generation = copy.copy(model), getattr(model, "generation_config", None)
+    view.generation_config = transformers.GenerationConfig()
     # Other runtimes read a checkpoint's original names. For a few models transformers 5 gets those wrong.
     for options in ({}, {"save_original_format": False}):
         for path in found(folder, MODEL_FILES):
             path.unlink()
-        state = {**model.state_dict(), **spare} if spare else None
-        type(model).save_pretrained(plain, folder, state_dict=state, **options)
+        state = {**model.state_dict(), **unused_weights} if unused_weights else None
+        type(model).save_pretrained(view, folder, state_dict=state, **options)
         _, report = type(model).from_pretrained(folder, device_map="meta", **_LOADING)
         if not (lost := sorted(model.state_dict().keys() & set(report["missing_keys"]))):
             break
@@ -165,7 +167,7 @@ def _optional_file(name: str, file: str) -> str | None:
 
 
 def _weight_files(name: str) -> list[str]:
-    """Refuses an index that leads out of the model's folder, which transformers 4 would follow."""
+    """List the safetensors files. Refuse an index that points outside the folder, which transformers 4 follows."""
     index = _optional_file(name, SAFE_WEIGHTS_INDEX_NAME)
     if index is None:
         return [SAFE_WEIGHTS_NAME]
@@ -193,5 +195,5 @@ def _unloadable(name: str, error: Exception) -> ValueError:
     cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".: ")
     return ValueError(
         f"Cannot load a model from {name!r} ({cause}); check that it is a Hub id that you can read, or a "
-        "folder with a whole saved model. Load one with code of its own in Python, and call `adapt_model`."
+        "folder with a complete saved model. If the model has custom code, load it in Python, and call `adapt_model`."
     )

@@ -1,4 +1,4 @@
-"""The files beside a model that are part of it: processors, sentence-transformers' modules, the licence."""
+"""Copy the other files that belong to a model: its processor, sentence-transformers modules and licence."""
 
 import os
 import re
@@ -27,7 +27,7 @@ _MODULE_FILES = ("*.json", "model.safetensors", "pytorch_model.bin")
 _BARE_CARD = re.compile(rb"---\n(?:(?:license\w*|base_model): .*\n)+---\n")
 
 SETTINGS_FILES = (*_PROCESSOR_FILES, *_SENTENCE_FILES)
-"""Left from an earlier model in the output, any of these would be loaded with the new one."""
+"""If an earlier model left one of these files in the output, it would be loaded with the new model."""
 
 
 class _NoProgressBar(tqdm):
@@ -36,7 +36,7 @@ class _NoProgressBar(tqdm):
 
 
 def read_companions(name: str, *, modules: bool) -> dict[str, bytes]:
-    """The content of each file to save beside the model that is made from `name`, by its relative path."""
+    """Read the files of the model `name` that the adapted model needs. Return their content by relative path."""
     patterns = [
         *_PROCESSOR_FILES,
         *SECOND_TOKENIZERS,
@@ -58,10 +58,10 @@ def read_companions(name: str, *, modules: bool) -> dict[str, bytes]:
 
 
 def write_companions(files: dict[str, bytes], stage: Path, target: Path) -> None:
-    """Write to `stage`, on its way to `target`, where a licence or a written card is the user's and stays."""
-    theirs = found(target, (CARD, *LICENCE_FILES))
+    """Write the files to `stage`, which later moves to `target`. The user's own licence or card there stays."""
+    existing = found(target, (CARD, *LICENCE_FILES))
     for name, content in files.items():
-        there = (target / name).read_bytes() if target / name in theirs else content
+        there = (target / name).read_bytes() if target / name in existing else content
         if there != content and not _BARE_CARD.fullmatch(there):
             warnings.warn(
                 f"{target / name} stays as it is; add the source model's licence to it.", stacklevel=2
@@ -83,7 +83,7 @@ def _folder_of(name: str, patterns: Sequence[str]) -> Path | None:
     except OSError:
         warnings.warn(
             f"Cannot list the files of {name!r} on the Hub, so its licence, processor and "
-            "sentence-transformers modules are carried only if they are in the cache.",
+            "sentence-transformers modules are copied only if they are in the cache.",
             stacklevel=2,
         )
         try:
@@ -98,16 +98,16 @@ def _module_folders(listing: Path) -> list[str]:
     try:
         check_modules([module["type"].rpartition(".")[2] for module in modules])
         parts = [module["path"] for module in modules[1:]]
-        plain = all(part not in ("", "..") and Path(part).name == part for part in parts)
+        is_valid = all(part not in ("", "..") and Path(part).name == part for part in parts)
     except (KeyError, TypeError, AttributeError):
-        plain = False
-    if not plain:
+        is_valid = False
+    if not is_valid:
         raise ValueError(f"{listing} does not give each module a type and a folder beside it; save it again.")
     return parts
 
 
 def _licence_card(card: Path, name: str) -> str | None:
-    """Most models state their licence only in their card, the rest of which is not true of the result."""
+    """Make a card with only the licence, which most models state nowhere else. The rest would be out of date."""
     try:
         metadata = (metadata_load(card) if card.is_file() else None) or {}
     except (ValueError, YAMLError):

@@ -16,7 +16,7 @@ from .layout import Layout, embedding_of
 from .origins import NONE, Origins, Tokens, trace
 from .probe import snapshot
 from .rows import Recipe, refit
-from .settings import adopt_roles, rename_tokens, renumber, suppress_spellings
+from .settings import adopt_roles, rename_tokens, renumber, suppress_derived_tokens
 
 BASE_FIX = "name the tokenizer that the model was trained with as --base (base=...)"
 # Embeddings are padded to a round size, but by no more than this many rows or this share.
@@ -31,9 +31,11 @@ class Adaptation:
     rows_before: int
     rows_after: int
     copied: int
+    """Ids whose token the model already had. They keep its rows."""
     spelled: int
+    """New ids whose text the old tokenizer can encode. They start from a mean of those old pieces' rows."""
     averaged: int
-    """Ids that no old pieces spell, such as new special tokens. They start from the mean of all rows."""
+    """The other new ids, such as new special tokens. They start from the mean of all rows."""
     origin: str = field(repr=False)
     """The Hub id or the folder that the model was loaded from, which has its licence and its processor."""
     base: PreTrainedTokenizerFast = field(repr=False)
@@ -41,7 +43,7 @@ class Adaptation:
     new_ids: Array = field(repr=False, compare=False)
     """The spelled and the averaged ids, in order."""
     pieces: list[list[int]] = field(repr=False)
-    """For each of `new_ids`, the ids of `base` that spell it. An averaged id has none."""
+    """For each of `new_ids`, the ids that `base` encodes its text as. An averaged id has none."""
     moved: Array = field(repr=False, compare=False)
     """The new id of each id of `base`, or -1 if its token is gone."""
     tables: dict[str, int] = field(repr=False)
@@ -51,14 +53,14 @@ class Adaptation:
 def fit(
     model: PreTrainedModel, new: Tokens, old: Tokens, multiple: int = 1, recipe: Recipe | None = None
 ) -> None:
-    """Adapt `model` in place, and say what was done in `model.adaptation`."""
+    """Adapt `model` in place, and record what was done in `model.adaptation`."""
     layout = Layout(model)
     _check_base(old, layout.rows)
     vars(model).pop("save_pretrained", None)
     original = snapshot(model)
     origins = trace(new, old, layout.rows)
     new_ids = np.flatnonzero(origins.copies == NONE).tolist()
-    spellings = {index: origins.pieces.row(n).tolist() for n, index in enumerate(origins.spelled.tolist())}
+    old_pieces = {index: origins.pieces.row(n).tolist() for n, index in enumerate(origins.spelled.tolist())}
     origins.copies = arrange(model, origins.copies, old, layout.vocab_size, multiple)
     moves = _moves(origins, new, old)
     moved = np.array([moves.get(was, NONE) for was in range(len(old))])
@@ -67,7 +69,7 @@ def fit(
     refit(model, layout, origins, len(new), recipe or Recipe())
     name_end_token(model, old)
     renumber(model, moves, old, layout)
-    suppress_spellings(model, spellings, moves)
+    suppress_derived_tokens(model, old_pieces, moves)
     rename_tokens(model, new)
     layout.set_size(model, len(origins.copies), len(new))
     move_media_ids(model, original, moved)
@@ -80,16 +82,16 @@ def fit(
     set_name(model, "")
     model.save_pretrained = partial(_save_and_name, model)
     model.adaptation = Adaptation(
-        tokenizer=copy.deepcopy(new.tokenizer),  # The next adaptation starts from it, as it is now.
+        tokenizer=copy.deepcopy(new.tokenizer),  # A later adaptation needs it without later edits.
         rows_before=layout.rows,
         rows_after=len(embedding_of(model).weight),
         copied=len(new) - len(new_ids),
-        spelled=len(spellings),
-        averaged=len(new_ids) - len(spellings),
+        spelled=len(old_pieces),
+        averaged=len(new_ids) - len(old_pieces),
         origin=origin,
         base=old.tokenizer,
         new_ids=np.array(new_ids, np.int64),
-        pieces=[spellings.get(index, []) for index in new_ids],
+        pieces=[old_pieces.get(index, []) for index in new_ids],
         moved=moved,
         tables=layout.tables,
     )
@@ -121,7 +123,7 @@ def _check_base(old: Tokens, rows: int) -> None:
 
 
 def _moves(origins: Origins, new: Tokens, old: Tokens) -> dict[int, int]:
-    """The new id of each old one that is left. Of several copies, the one with its name, or the first."""
+    """Map each remaining old id to its new id. Among several copies, prefer the same name, and then the first."""
     copies = origins.copies.tolist()
     moved = {was: index for index, was in reversed(list(enumerate(copies))) if was != NONE}
     pairs = zip(copies, new.names, strict=False)

@@ -1,7 +1,7 @@
-"""The models that are known to give a meaning to an id's value. `check` refuses any other.
+"""Handle the models that are known to use the numeric value of an id. `check_fit` refuses any others.
 
-Whisper takes every id from its end token on for a special token or a timestamp. Gemma 3n takes its last
-ids for images and sound. In both, the embedding ends with a block of rows that must stay last.
+Whisper treats every id from its end token on as a special token or a timestamp. Gemma 3n uses its last
+ids for images and audio. In both, the embedding ends with a block of rows that must stay last.
 """
 
 import numpy as np
@@ -12,24 +12,24 @@ from ..runtime.ragged import Array
 from .layout import configs_of, embedding_of
 from .origins import NONE, Tokens
 
-# In these, an eos_token_id of 2 is no token. It says to pool a text at its largest id, which was the end.
+# In these models, eos_token_id=2 is a flag. It means: pool a text at its largest id, which was the end token.
 _POOL_AT_LARGEST_ID = ("clip_text_model", "clipseg_text_model", "groupvit_text_model")
 
 
 def arrange(model: PreTrainedModel, copies: Array, old: Tokens, size: int, multiple: int) -> Array:
-    """Continue `copies`, the old id of each new token, over every id of the fitted model.
+    """Extend `copies` to every row of the fitted model, including padding and any block that must stay last.
 
-    `size` is the number of ids that the model has now.
+    `copies` has the old id of each new token. `size` is the number of ids that the model has now.
     """
     tokens, start = len(copies), _start_of_block(model, old)
     if start is None:
         # Padding that is still padding stays as it was, unless the vocabulary shrinks.
         padding = np.arange(tokens, size if tokens >= min(len(old), size) else 0)
         return _padded(np.append(copies, padding), 0, multiple)
-    whole = np.append(copies, np.arange(len(old), size))
-    is_last = start < len(old) and np.array_equal(whole[start - size :], np.arange(start, size))
-    if is_last and len(whole) % multiple == 0:
-        return whole
+    all_rows = np.append(copies, np.arange(len(old), size))
+    is_last = start < len(old) and np.array_equal(all_rows[start - size :], np.arange(start, size))
+    if is_last and len(all_rows) % multiple == 0:
+        return all_rows
     if model.config.model_type != "whisper":
         return _padded(copies, size - start, multiple)
     raise ValueError(
@@ -37,7 +37,7 @@ def arrange(model: PreTrainedModel, copies: Array, old: Tokens, size: int, multi
         + (
             "so its embedding cannot be padded; leave out --pad-to-multiple-of (pad_to_multiple_of=...)."
             if is_last
-            else "so those and the timestamps must be the tokenizer's last ids, whole and in order; make "
+            else "so those and the timestamps must be the tokenizer's last ids, complete and in order; make "
             "the tokenizer from the model's own with `pick-best extend`, `merge` or `prune`."
         )
     )
@@ -60,8 +60,8 @@ def move_media_ids(model: PreTrainedModel, original: PreTrainedModel, moved: Arr
     for holder in (*model.modules(), *configs_of(model)) if _media_embedders(model) else ():
         if "vocab_offset" in vars(holder):
             holder.vocab_offset += shift
-    # Where new tokens follow the media tokens, the ranges move on past them all. A media token then reads
-    # the text embedding, so its row there, which only the head has used, must say what the embedder said.
+    # If new tokens follow the media tokens, the ranges move past them all. A media token is then looked up in
+    # the text embedding. So its row there, which only the head used before, gets the media embedder's vector.
     for embedder in _media_embedders(original):
         ids = np.arange(embedder.vocab_offset, min(embedder.vocab_offset + embedder.vocab_size, len(moved)))
         ids = ids[(moved[ids] != NONE) & (moved[ids] != ids + shift)]
@@ -84,8 +84,8 @@ def _media_embedders(model: PreTrainedModel) -> list[torch.nn.Module]:
     return [module for module in model.modules() if type(module).__name__ == "Gemma3nMultimodalEmbedder"]
 
 
-def _padded(copies: Array, spare: int, multiple: int) -> Array:
-    return np.pad(copies, (0, spare + -(len(copies) + spare) % multiple), constant_values=NONE)
+def _padded(copies: Array, extra_rows: int, multiple: int) -> Array:
+    return np.pad(copies, (0, extra_rows + -(len(copies) + extra_rows) % multiple), constant_values=NONE)
 
 
 def _untie(model: PreTrainedModel) -> None:

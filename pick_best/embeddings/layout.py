@@ -1,4 +1,4 @@
-"""Where the size of the vocabulary shows in a model: in its tensors, its modules and its configs."""
+"""Find everything in a model that depends on the vocabulary's size: tensors, module attributes and configs."""
 
 import copy
 from collections.abc import Iterator
@@ -8,18 +8,19 @@ from transformers import PretrainedConfig, PreTrainedModel
 
 QUANTIZED_FIX = "adapt the model in full or half precision, and quantize the result"
 
-# No other dimension of a model is near these sizes, so whatever has one in a twin is the vocabulary.
-_TELLTALE, _UNPADDED_TELLTALE = 1_000_003, 1_000_001
+# No other dimension of a model is near these sizes, so in the empty copy they can only mean the vocabulary.
+_SENTINEL, _UNPADDED_SENTINEL = 1_000_003, 1_000_001
 # An embedding may end with a few rows that the config does not count, as Llama 3.2 Vision's does.
 _MAX_UNCOUNTED_ROWS = 256
-# These size a table of the same ids that stops short of the last ones.
+# These settings give the size of a table that covers the same ids, except for the last ones.
 _PER_LAYER, _UNPADDED = "vocab_size_per_layer_input", "unpadded_vocab_size"
 
 
 class Layout:
-    """Found by building an empty twin of the model with another size of vocabulary.
+    """The parts of a model that have the vocabulary's size.
 
-    That finds biases, untied heads and second embeddings in any architecture, with no list of their names.
+    They are found by building an empty copy of the model with an unusual vocabulary size. That finds biases,
+    untied heads and second embeddings in any architecture, with no list of their names.
     """
 
     def __init__(self, model: PreTrainedModel) -> None:
@@ -29,23 +30,23 @@ class Layout:
         self.vocab_size = max(near, default=self.rows)
         config = copy.deepcopy(model.config)
         for inner in nested(config):
-            self._resize_config(inner, _TELLTALE, _UNPADDED_TELLTALE)
+            self._resize_config(inner, _SENTINEL, _UNPADDED_SENTINEL)
         with torch.random.fork_rng(devices=[]), torch.device("meta"):
-            twin = type(model)(config)
+            empty_copy = type(model)(config)
         found = {
             name: (axis, length)
-            for name, tensor in twin.state_dict().items()
+            for name, tensor in empty_copy.state_dict().items()
             for axis, length in enumerate(tensor.shape)
-            if _is_telltale(length)
+            if _is_sentinel(length)
         }
         self.tables = {name: axis for name, (axis, _) in found.items()}
         """The tensors that have a row for each id, with the axis that the ids run along."""
         self._lengths = {name: length for name, (_, length) in found.items()}
         self._attributes = [
             (name, key, value)
-            for name, module in twin.named_modules()
+            for name, module in empty_copy.named_modules()
             for key, value in vars(module).items()
-            if _is_telltale(value)
+            if _is_sentinel(value)
         ]
         self._check(model)
 
@@ -72,7 +73,7 @@ class Layout:
     def _check(self, model: PreTrainedModel) -> None:
         state, kind = model.state_dict(keep_vars=True), type(model).__name__
         for name in self.tables:
-            if name not in state or not (_is_plain(state[name]) or _is_lookup(state[name], model)):
+            if name not in state or not (_is_unquantized(state[name]) or _is_lookup(state[name], model)):
                 raise ValueError(f"The model's {name} is quantized; {QUANTIZED_FIX}.")
             if state[name].is_meta:
                 raise ValueError(f"The model's {name} is offloaded; load the model without a device_map.")
@@ -92,7 +93,7 @@ class Layout:
         if head is not None and getattr(head, "weight", None) not in tables:
             raise ValueError(
                 f"This {kind} reads one vocabulary and writes another, and `adapt` changes both as one; if "
-                "it has an encoder and a decoder, adapt the two apart."
+                "it has an encoder and a decoder, adapt the two separately."
             )
 
 
@@ -102,13 +103,15 @@ def embedding_of(model: PreTrainedModel) -> torch.nn.Module:
     except (NotImplementedError, AttributeError):
         embedding = None
     if not hasattr(embedding, "padding_idx") and not hasattr(embedding, "num_embeddings"):
-        # A model of text and images may name neither tower's, or that of the images.
+        # For a model of text and images, that method may return nothing, or the embedding of the images.
         size = getattr(model.config.get_text_config(), "vocab_size", None)
         sized = (module for module in model.modules() if getattr(module, "num_embeddings", 0) == size)
         embedding = next(sized, None)
     if embedding is None:
         raise ValueError(f"A {type(model).__name__} has no token embedding; pass a model that reads text.")
-    if not isinstance(getattr(embedding, "weight", None), torch.Tensor) or not _is_plain(embedding.weight):
+    if not isinstance(getattr(embedding, "weight", None), torch.Tensor) or not _is_unquantized(
+        embedding.weight
+    ):
         raise ValueError(f"The model's embeddings are quantized; {QUANTIZED_FIX}.")
     return embedding
 
@@ -121,7 +124,7 @@ def nested(config: PretrainedConfig) -> Iterator[PretrainedConfig]:
 
 
 def configs_of(model: PreTrainedModel) -> list[PretrainedConfig]:
-    """Each once. Some parts of a model hold copies of its config."""
+    """List every config object in the model once. Some parts of a model hold copies of its config."""
     held = [getattr(module, "config", None) for module in model.modules()]
     found = (inner for config in held if isinstance(config, PretrainedConfig) for inner in nested(config))
     return list({id(config): config for config in found}.values())
@@ -136,22 +139,22 @@ def _vocabulary_sizes(config: PretrainedConfig) -> dict[str, int]:
     }
 
 
-def _is_telltale(value: object) -> bool:
+def _is_sentinel(value: object) -> bool:
     return isinstance(value, int) and (
-        value == _UNPADDED_TELLTALE or 0 <= value - _TELLTALE <= _MAX_UNCOUNTED_ROWS
+        value == _UNPADDED_SENTINEL or 0 <= value - _SENTINEL <= _MAX_UNCOUNTED_ROWS
     )
 
 
-def _true_size(telltale: int, size: int, tokens: int) -> int:
-    return tokens if telltale == _UNPADDED_TELLTALE else size + telltale - _TELLTALE
+def _true_size(sentinel: int, size: int, tokens: int) -> int:
+    return tokens if sentinel == _UNPADDED_SENTINEL else size + sentinel - _SENTINEL
 
 
-def _is_plain(tensor: torch.Tensor) -> bool:
+def _is_unquantized(tensor: torch.Tensor) -> bool:
     floats = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
     return type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.dtype in floats
 
 
 def _is_lookup(tensor: torch.Tensor, model: PreTrainedModel) -> bool:
-    """A table of indices, such as the experts that DeepSeek V4 sends each token to."""
+    """Tell whether this is a table of indices, such as the experts that DeepSeek V4 sends each token to."""
     head = getattr(model.get_output_embeddings(), "weight", None)
     return tensor.dtype in (torch.int32, torch.int64) and tensor is not head

@@ -1,4 +1,4 @@
-"""Where each id of a new tokenizer comes from: an old id, the old pieces that spell it, or nowhere."""
+"""Match each id of a new tokenizer to an old id, or to the old pieces that its text is encoded as, or to nothing."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ..vocabulary.editing.spec import backend_of, members_of, space_marker, spec
 
 NONE = -1
 _ROLES = ("unk", "bos", "eos", "sep", "pad", "cls", "mask")
-# Vocabularies that were trained apart do not start with this many words or parts of words in one order.
+# Vocabularies that were trained separately do not start with this many words or subwords in the same order.
 _WORDS_IN_ORDER = 100
 
 
@@ -39,7 +39,7 @@ class Tokens:
 
     @cached_property
     def by_bytes(self) -> dict[bytes | None, int]:
-        """The earliest id for some bytes, except that `A` is the ordinary piece and not `<0x41>`."""
+        """The lowest id for each byte string, except that `A` is the ordinary piece and not `<0x41>`."""
         known = {data: index for index, data in reversed(list(enumerate(self.bytes))) if data}
         for index in self.ranges[0]:
             if len(data := self.bytes[index] or b"") == 1 and BYTE_PIECE.fullmatch(
@@ -54,13 +54,13 @@ class Origins:
     copies: Array
     """For each new id, the old id that is the same token, or NONE."""
     spelled: Array
-    """The new ids that old pieces spell."""
+    """The new ids whose text can be encoded as old pieces."""
     pieces: Ragged
-    """The old ids that spell each of `spelled`."""
+    """For each id in `spelled`, the ids of those old pieces."""
     sizes: Array
     """The length in bytes of each of those pieces."""
     ranks: Array
-    """The place of each of `spelled` among its member's, from 0. Vocabularies list common tokens first."""
+    """For each id in `spelled`, its rank among its member's new tokens. Vocabularies list common tokens first."""
 
 
 def descends(new: Tokens, old: Tokens) -> bool:
@@ -90,7 +90,7 @@ def descends(new: Tokens, old: Tokens) -> bool:
 
 
 def trace(new: Tokens, old: Tokens, rows: int) -> Origins:
-    """`rows` is the size of the model's embedding, which may lack the last of `old`'s added tokens."""
+    """Find the origin of each new id. `rows` is the embedding's size, which may not cover all added tokens."""
     copies = np.array([_same_token(index, new, old) for index in range(len(new))])
     for role in _ROLES:
         index, was = (getattr(side.tokenizer, f"{role}_token_id") for side in (new, old))
@@ -104,8 +104,8 @@ def trace(new: Tokens, old: Tokens, rows: int) -> Origins:
     copies[copies >= rows] = NONE
 
     wanted = [index for index in np.flatnonzero(copies == NONE).tolist() if new.bytes[index]]
-    spellings = Speller(old).spell([new.bytes[index] or b"" for index in wanted])
-    pieces = Ragged.of(spellings)
+    old_pieces = OldPieceEncoder(old).encode([new.bytes[index] or b"" for index in wanted])
+    pieces = Ragged.of(old_pieces)
     pieces = pieces.where(pieces.values < rows)
     spelled = np.array(wanted, np.int64)[pieces.lengths > 0]
     pieces = pieces.take(np.flatnonzero(pieces.lengths))
@@ -127,8 +127,8 @@ def _same_token(index: int, new: Tokens, old: Tokens) -> int:
     return old.by_bytes.get(data, NONE)
 
 
-class Speller:
-    """Spells a token's bytes as a tokenizer would inside a text, where it adds no space of its own."""
+class OldPieceEncoder:
+    """Encodes a token's bytes as a tokenizer would in the middle of a text, where it adds no prefix space."""
 
     def __init__(self, tokens: Tokens) -> None:
         self._known = tokens.by_bytes
@@ -136,26 +136,27 @@ class Speller:
         self._unknown = unknown_id(self._spec)
         self._wordpiece = family(self._spec) == "WordPiece" or self._spec["model"].get("end_of_word_suffix")
 
-    def spell(self, tokens: Sequence[bytes]) -> list[list[int]]:
+    def encode(self, tokens: Sequence[bytes]) -> list[list[int]]:
         if not tokens:
             return []
         backend = _without_prefix(self._spec)
         texts = [token.decode(errors="ignore") for token in tokens]
         encodings = backend.encode_batch_fast(texts, add_special_tokens=False)
-        spellings = []
+        old_pieces = []
         for token, text, encoding in zip(tokens, texts, encodings, strict=True):
             ids = encoding.ids
             if text.encode() != token:  # Part of a character, which the pipeline cannot take.
                 ids = list(self._longest_first(token))
-            elif self._wordpiece and not text.startswith(" "):  # The pipeline would begin a word.
+            elif self._wordpiece and not text.startswith(
+                " "
+            ):  # The pipeline would treat it as a word's start.
                 plain = backend.normalizer.normalize_str(text) if backend.normalizer else text
                 ids = list(self._longest_first(plain.encode())) or ids
-            if (
-                self._unknown in ids
-            ):  # Its row says nothing of the text, and what is left may be only a space.
+            # The unknown token's row says nothing about the text, and the other pieces may be only a space.
+            if self._unknown in ids:
                 ids = []
-            spellings.append(ids)
-        return spellings
+            old_pieces.append(ids)
+        return old_pieces
 
     def _longest_first(self, data: bytes) -> Iterator[int]:
         while data:

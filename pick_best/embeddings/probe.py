@@ -34,11 +34,11 @@ def snapshot(model: PreTrainedModel) -> PreTrainedModel:
 
 
 def run(model: PreTrainedModel, ids: torch.Tensor) -> Outputs:
-    """The float outputs of as much of a snapshot as can run on ids alone. Raises RuntimeError if none can."""
+    """Run the largest part of a snapshot that needs only ids. Return its float outputs, or raise RuntimeError."""
     ids, errors = ids.to(embedding_of(model).weight.device), []
     for call in _calls(model, ids):
         try:
-            with torch.no_grad(), torch.random.fork_rng(devices=[]), _Harmless():
+            with torch.no_grad(), torch.random.fork_rng(devices=[]), _ProtectWeights():
                 torch.default_generator.manual_seed(0)  # Some kinds of attention hash at random.
                 outputs = call()
         except Exception as error:  # noqa: BLE001 - Each model has its own way to ask for an image or a sound.
@@ -56,7 +56,7 @@ def run(model: PreTrainedModel, ids: torch.Tensor) -> Outputs:
 
 
 def _calls(model: PreTrainedModel, ids: torch.Tensor) -> Iterator[Callable[[], Any]]:
-    """Ways to call the model, and then each of its parts that holds the embedding, from the outside in."""
+    """Yield ways to call the model, and then each part of it that holds the embedding, from large to small."""
     embedding = embedding_of(model)
     for part in model.modules():
         if not isinstance(part, PreTrainedModel) or embedding not in part.modules():
@@ -71,17 +71,17 @@ def _calls(model: PreTrainedModel, ids: torch.Tensor) -> Iterator[Callable[[], A
 
 
 def _decode(model: PreTrainedModel, ids: torch.Tensor) -> Any:
-    """Noise stands in for what the encoder makes of a sound or an image."""
+    """Run the decoder, with random noise in place of the encoder's output for audio or an image."""
     noise = torch.randn(len(ids), _ENCODER_FRAMES, model.get_encoder().config.hidden_size)
     encoded = BaseModelOutput(noise.to(embedding_of(model).weight))
     return model(encoder_outputs=encoded, decoder_input_ids=ids)
 
 
-class _Harmless(torch.overrides.TorchFunctionMode):
-    """Keeps a run quick, and away from the weights that a snapshot shares."""
+class _ProtectWeights(torch.overrides.TorchFunctionMode):
+    """Keeps a run from changing the weights that a snapshot shares, and keeps it fast on a CPU."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # Many CPUs multiply half-precision matrices ten times slower, so one layer at a time is widened.
+        # Many CPUs multiply half-precision matrices ten times slower, so each layer runs in float32.
         if function is torch.nn.functional.linear and not kwargs and args[0].is_cpu and args[0].itemsize == 2:
             return function(*(part if part is None else part.float() for part in args)).to(args[0].dtype)
         name = getattr(function, "__name__", "")

@@ -1,4 +1,4 @@
-"""The rows of the new tokens: a weighted mean of their old pieces, made less likely the rarer they are."""
+"""Initialize a new token's rows as a weighted mean of its old pieces, and lower the logits of rare tokens."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +14,7 @@ from .origins import NONE, Origins
 from .probe import run, snapshot
 
 Weigh = Callable[[Origins], Array]
-"""Gives a weight to each piece of each spelled token."""
+"""A function that gives a weight to each old piece of each new token."""
 
 _PROBE_TEXTS, _PROBE_LENGTH = 8, 32
 _RIDGE = 0.1
@@ -29,7 +29,7 @@ def by_length(origins: Origins) -> Array:
 
 
 def first_twice(origins: Origins) -> Array:
-    """Where a new token is due, the model has learned to predict its first piece."""
+    """Count the first piece twice. Where a new token should come, the model has learned to predict that piece."""
     weights = evenly(origins)
     weights[origins.pieces.bounds[:-1]] = 2
     return weights
@@ -43,11 +43,11 @@ class Recipe:
     outputs: Weigh = first_twice
     tied: Weigh = by_length
     halving_rank: float | None = 200
-    """Zipf's law: the new token of this rank is half as likely as its pieces suggest. None for no prior."""
+    """Zipf's law: the new token of this rank is half as likely as its pieces suggest. None turns this off."""
 
 
 def refit(model: PreTrainedModel, layout: Layout, origins: Origins, tokens: int, recipe: Recipe) -> None:
-    """Give each of the model's tables a row for each of `origins.copies`; the first `tokens` are tokens."""
+    """Give each of the model's tables a row for each of `origins.copies`. Rows after `tokens` are padding."""
     state, head, copies = model.state_dict(keep_vars=True), model.get_output_embeddings(), origins.copies
     names = {state[name]: name for name in layout.tables}  # Tied names share one tensor.
     lengths = layout.lengths(len(copies), tokens)
@@ -62,28 +62,28 @@ def refit(model: PreTrainedModel, layout: Layout, origins: Origins, tokens: int,
     tied = head is not None and head.weight is embedding_of(model).weight
     for tensor, name in names.items():
         predicts = tensor in biases or (head is not None and tensor is head.weight)
-        old = _filled(tensor.data.movedim(layout.tables[name], 0), layout.rows, predicts)
+        old = _with_missing_rows(tensor.data.movedim(layout.tables[name], 0), layout.rows, predicts)
         if tensor.is_floating_point():
             weigh = recipe.tied if tied else recipe.outputs if predicts else recipe.inputs
-            fresh = _blend(old.reshape(len(old), -1), origins, copies, weigh)
+            new_rows = _weighted_means(old.reshape(len(old), -1), origins, copies, weigh)
         else:
-            fresh = old[_longest_pieces(origins)]
+            new_rows = old[_longest_pieces(origins)]
         if tensor in biases:
-            fresh += prior[:, None].to(fresh)
+            new_rows += prior[:, None].to(new_rows)
         elif predicts and direction is not None:
-            # The cap matters in a model with no steady direction, where the shift would drown a tied row.
-            cap = fresh.norm(dim=1).mean() / direction.norm().to(fresh)
-            fresh.addr_(prior.to(fresh).clamp(min=-cap), direction.to(fresh))
+            # In a model with no constant direction, the shift would be much longer than a row, so it is capped.
+            cap = new_rows.norm(dim=1).mean() / direction.norm().to(new_rows)
+            new_rows.addr_(prior.to(new_rows).clamp(min=-cap), direction.to(new_rows))
         uncounted = np.arange(len(old) + len(copies) - lengths[name], len(old))  # They stay last.
         new = old[torch.from_numpy(np.append(copies.clip(0), uncounted))]
-        new[np.flatnonzero(copies == NONE)] = fresh.to(old.dtype).view(-1, *old.shape[1:])
+        new[np.flatnonzero(copies == NONE)] = new_rows.to(old.dtype).view(-1, *old.shape[1:])
         tensor.data, tensor.grad = new[: lengths[name]].movedim(0, layout.tables[name]).contiguous(), None
 
 
-def _filled(table: torch.Tensor, rows: int, predicts: bool) -> torch.Tensor:
-    """A table that stops short of the embedding, with the rows that it lacks.
+def _with_missing_rows(table: torch.Tensor, rows: int, predicts: bool) -> torch.Tensor:
+    """Add rows to a table that is shorter than the embedding.
 
-    A head gets the mean, for tokens that it could not write. Gemma 3n reads row 0 for an id past its table.
+    A head gets the mean row, for tokens that it could not predict. Gemma 3n reads row 0 for an id past its table.
     """
     if len(table) >= rows:
         return table
@@ -92,7 +92,7 @@ def _filled(table: torch.Tensor, rows: int, predicts: bool) -> torch.Tensor:
 
 
 def _longest_pieces(origins: Origins) -> Array:
-    """An old id for each id that copies none, for a table of indices, where a mean would make no sense."""
+    """Return the longest old piece of each new token. A table of indices copies that row, as it has no mean."""
     missing, pieces = np.flatnonzero(origins.copies == NONE), origins.pieces
     order = np.lexsort((-origins.sizes, np.arange(len(origins.spelled)).repeat(pieces.lengths)))
     chosen = np.zeros(len(missing), np.int64)
@@ -100,30 +100,30 @@ def _longest_pieces(origins: Origins) -> Array:
     return chosen
 
 
-def _blend(old: torch.Tensor, origins: Origins, copies: Array, weigh: Weigh) -> torch.Tensor:
-    """A row for each id that copies none, in at least single precision. With no pieces, the mean of all."""
+def _weighted_means(old: torch.Tensor, origins: Origins, copies: Array, weigh: Weigh) -> torch.Tensor:
+    """Compute a row for each new id, in at least float32. An id without old pieces gets the mean of all rows."""
     exact = torch.promote_types(old.dtype, torch.float32)
     missing = np.flatnonzero(copies == NONE)
-    fresh = old.mean(dim=0, dtype=exact).repeat(len(missing), 1)
+    new_rows = old.mean(dim=0, dtype=exact).repeat(len(missing), 1)
     if len(origins.spelled):
         pieces, weights = origins.pieces, weigh(origins)
         weights = weights / np.add.reduceat(weights, pieces.bounds[:-1]).repeat(pieces.lengths)
         used, places = np.unique(pieces.values.astype(np.int64), return_inverse=True)
-        fresh[torch.from_numpy(missing.searchsorted(origins.spelled))] = torch.nn.functional.embedding_bag(
+        new_rows[torch.from_numpy(missing.searchsorted(origins.spelled))] = torch.nn.functional.embedding_bag(
             torch.as_tensor(places, device=old.device),
             old[torch.from_numpy(used)].to(exact),
             torch.as_tensor(pieces.bounds[:-1], dtype=torch.int64, device=old.device),
             mode="sum",
             per_sample_weights=torch.as_tensor(weights, dtype=exact).to(old.device),
         )
-    return fresh
+    return new_rows
 
 
 def _log_prior(origins: Origins, copies: Array, recipe: Recipe) -> torch.Tensor:
-    """What to add to the logit of each id that copies no row.
+    """Compute what to add to the logit of each new id.
 
-    Without it, thousands of rare tokens are each as likely as their pieces, and crowd out the common ones.
-    Those that nothing spells, padding among them, are together as likely as one average token.
+    Without it, thousands of rare tokens are each as likely as their pieces, and take probability from the common
+    ones. The ids without old pieces, including padding, are together as likely as one average token.
     """
     missing = np.flatnonzero(copies == NONE)
     prior = np.zeros(len(missing), np.float32)
@@ -134,10 +134,10 @@ def _log_prior(origins: Origins, copies: Array, recipe: Recipe) -> torch.Tensor:
 
 
 def _bias_direction(model: PreTrainedModel) -> torch.Tensor | None:
-    """A short vector whose product with what the head reads is about 1 in any context.
+    """Find a short vector whose dot product with the head's input is about 1 in any context.
 
-    Most heads have no bias, but their inputs share a large steady part, so adding a multiple of this vector
-    to a row acts as one. It is a ridge regression on the model's reading of 256 random tokens.
+    Most heads have no bias, but their inputs share a large constant component. So adding a multiple of this
+    vector to a row acts as a bias. It is a ridge regression on the hidden states of 256 random tokens.
     """
     states = []
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0

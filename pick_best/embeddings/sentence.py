@@ -1,4 +1,4 @@
-"""Models of sentence-transformers: a transformer, and after it modules such as pooling."""
+"""Support for sentence-transformers, whose models are a transformer followed by modules such as pooling."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _ID_FREE_MODULES = (
 
 
 def is_sentence_model(model: object) -> bool:
-    """By its class's module, so that the library need not be installed."""
+    """Check the module of the model's class, so that sentence-transformers does not have to be installed."""
     modules = (cls.__module__ for cls in type(model).__mro__)
     return isinstance(model, torch.nn.Sequential) and any(
         module.startswith("sentence_transformers.") for module in modules
@@ -24,7 +24,7 @@ def is_sentence_model(model: object) -> bool:
 
 
 def check_modules(kinds: Sequence[str]) -> None:
-    """`kinds` are the names of the modules' classes, in order."""
+    """Refuse modules that may depend on token ids. `kinds` are the names of the modules' classes, in order."""
     others = [
         kind
         for place, kind in enumerate(kinds)

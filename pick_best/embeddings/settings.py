@@ -1,4 +1,4 @@
-"""The ids that a model names, in its configs and its modules, follow their tokens."""
+"""Update the token ids that a model stores in its configs and its modules."""
 
 import re
 from typing import Any
@@ -10,14 +10,14 @@ from .layout import Layout, configs_of
 from .origins import Tokens
 
 _ID_KEY = re.compile(r"(?!codebook_|codec_|t2u_).*_token_(id|ids|index|offset)")
-# A name such as `image_patch_id` could be any number's. It is a token's if its value is an added token.
+# A name such as `image_patch_id` may mean anything. It is a token id if its value is an added token's.
 _MAYBE_ID_KEY, _SMALL_NUMBERS = re.compile(r".*_(id|ids|index)"), 256
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids", "force_words_ids")
 _ID_MAPS = ("lang_to_id", "task_to_id", "text_decoder_lang_to_code_id", "vocabulary_map")
 
 
 def renumber(model: PreTrainedModel, moved: dict[int, int], old: Tokens, layout: Layout) -> None:
-    """Follow each id that the configs name to its new place. `moved` lacks the old rows that were dropped."""
+    """Replace each id in the configs with its new value. `moved` has no entry for a token that was removed."""
     rows = layout.rows
 
     def follow(value: Any) -> Any:
@@ -26,8 +26,8 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], old: Tokens, layout:
             return [item for item in followed if item is not None] or None
         return moved.get(value) if isinstance(value, int) and 0 <= value < rows else value
 
-    def whole(phrases: list[Any]) -> list[Any] | None:
-        """A phrase that lost a token can no longer occur, and the rest of it is another phrase."""
+    def follow_phrases(phrases: list[Any]) -> list[Any] | None:
+        """Drop each phrase that lost a token: it can no longer occur, and the rest of it is another phrase."""
         intact = [p for p in phrases if not isinstance(p, list) or len(follow(p) or ()) == len(p)]
         return follow(intact)
 
@@ -52,14 +52,14 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], old: Tokens, layout:
                         "special token of the tokenizer, or correct the model's config."
                     )
             elif key in _ID_LISTS:
-                new = whole(value)
+                new = follow_phrases(value)
             elif key in _ID_MAPS:
                 new = {name: moved[index] for name, index in value.items() if index in moved}
             elif key == "forced_decoder_ids":
                 new = [[position, follow(index)] for position, index in value]
             elif key == "sequence_bias":
                 pairs = value.items() if isinstance(value, dict) else value
-                new = [[follow(ids), bias] for ids, bias in pairs if whole([list(ids)])] or None
+                new = [[follow(ids), bias] for ids, bias in pairs if follow_phrases([list(ids)])] or None
             else:
                 continue
             setattr(config, key, new)
@@ -72,20 +72,20 @@ def renumber(model: PreTrainedModel, moved: dict[int, int], old: Tokens, layout:
     _move_padding(model, follow, layout)
 
 
-def suppress_spellings(
-    model: PreTrainedModel, spellings: dict[int, list[int]], moved: dict[int, int]
+def suppress_derived_tokens(
+    model: PreTrainedModel, old_pieces: dict[int, list[int]], moved: dict[int, int]
 ) -> None:
-    """A model that may not write a token, as Whisper may not write "(", may not write one made from it."""
+    """If generation suppresses a token, as Whisper suppresses "(", also suppress the new tokens that contain it."""
     for config in _with_generation(model):
         if banned := set(getattr(config, "suppress_tokens", None) or ()):
             made = [
-                index for index, pieces in spellings.items() if banned.intersection(map(moved.get, pieces))
+                index for index, pieces in old_pieces.items() if banned.intersection(map(moved.get, pieces))
             ]
             config.suppress_tokens = [*made, *config.suppress_tokens]  # Whisper reads the list's end.
 
 
 def rename_tokens(model: PreTrainedModel, new: Tokens) -> None:
-    """SeamlessM4T speaks from its own list of the tokens' names."""
+    """Update the list of token names from which SeamlessM4T generates speech."""
     for config in _with_generation(model):
         if getattr(config, "id_to_text", None):
             config.id_to_text = {str(index): name for index, name in enumerate(new.names) if name}
@@ -98,11 +98,13 @@ def adopt_roles(model: PreTrainedModel, new: Tokens, old: Tokens) -> None:
         if token is None or token == getattr(old.tokenizer, f"{role}_token"):
             continue
         index = getattr(new.tokenizer, key)
-        # An embedding never learns at its padding id, so a token with a second job cannot be the config's.
+        # An embedding never learns at its padding id, so the config must not name a token with another use.
         if role == "pad" and token in old.by_name:
             continue
         for config in _with_generation(model):
-            if role == "eos" and not isinstance(config, PretrainedConfig):  # Generation stops at the old too.
+            if role == "eos" and not isinstance(
+                config, PretrainedConfig
+            ):  # The old one still stops generation.
                 stops = (
                     config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
                 )

@@ -1,4 +1,4 @@
-"""The model card."""
+"""Render the model card."""
 
 import re
 from typing import Any
@@ -31,14 +31,14 @@ def render_card(
     own_tags = ["tokenizer", "pick_best", "custom_code"] if composite else ["tokenizer"]
     tags = [*own_tags, *(tag for tag in metadata["tags"] if tag not in own_tags)]
     metadata = {"library_name": "transformers", **metadata, "tags": tags}
-    # The check on both names leaves nothing in them that could end a string or a code block.
+    # `Remote` has checked both names, so they hold nothing that could end a string or a code block.
     address = f'"{remote.repo_id}"'
     if remote.revision and not remote.create_pr:
         address += f', revision="{remote.revision}"'
     architecture = ((model or {}).get("architectures") or [None])[0]
     templates = Environment(
         loader=PackageLoader("pick_best.hub_templates", ""),
-        finalize=_as_text,
+        finalize=_escape_markdown,
         undefined=StrictUndefined,
         keep_trailing_newline=True,
         trim_blocks=True,
@@ -70,7 +70,7 @@ def _members(tokenizer: PreTrainedTokenizerFast) -> list[dict[str, Any]]:
     ]
 
 
-def _as_text(value: object) -> str:
+def _escape_markdown(value: object) -> str:
     """Every value is escaped for Markdown, unless it is `Markup`."""
     if isinstance(value, Markup):
         return str(value)

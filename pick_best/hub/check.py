@@ -1,4 +1,4 @@
-"""Before anything is sent, load it in a process of its own, without this package, and compare the ids."""
+"""Before the upload, load the files in a new process without this package, and compare the ids."""
 
 import copy
 import json
@@ -29,7 +29,7 @@ _TIMEOUT = 600
 def check_loading(
     tokenizer: PreTrainedTokenizerFast, files: Mapping[str, Path | bytes], model: dict[str, Any] | None
 ) -> None:
-    """`model` is the config.json that will stand beside the tokenizer. Weights are not read."""
+    """Raise an error if the files load with other ids. `model` is the config.json that will be next to them."""
     composite, texts = is_composite(tokenizer), _texts(tokenizer)
     # Encoding would reset an ordinary tokenizer's padding and truncation.
     expected = probe.observe(tokenizer if composite else copy.deepcopy(tokenizer), texts)
@@ -39,7 +39,7 @@ def check_loading(
             if isinstance(content, bytes):
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-        if model is not None:  # The model's own code has no part in this, and is not run.
+        if model is not None:  # Without its `auto_map`, the model's own code cannot run.
             (folder / MODEL_CONFIG).write_text(
                 json.dumps({k: v for k, v in model.items() if k != "auto_map"})
             )
@@ -48,13 +48,13 @@ def check_loading(
     for what, value in expected.items():
         if found[what] != value:
             raise ValueError(
-                f"Loaded in a clean process, the tokenizer has other {what}, so nothing was pushed; save it "
-                "again, and check that it loads rightly beside the model's config.json."
+                f"Loaded in a new process, the tokenizer has other {what}, so nothing was pushed; save it "
+                "again, and check that it loads correctly next to the model's config.json."
             )
 
 
 def _texts(tokenizer: PreTrainedTokenizerFast) -> list[str]:
-    """Tokens from all over the vocabulary give every member something to win."""
+    """Make test texts from tokens all over the vocabulary, so that every member of a composite is used."""
     size = len(tokenizer)
     spread = range(size - 1, -1, -max(size // 1000, 1))
     decoded = [tokenizer.decode(list(spread[start : start + 10])) for start in range(0, len(spread), 10)]
@@ -77,19 +77,19 @@ def _run(job: dict[str, Any], scratch: str) -> Any:
             timeout=_TIMEOUT,
         )
     except subprocess.TimeoutExpired:
-        raise ValueError(f"The files did not load in a clean process within {_TIMEOUT} s, {fix}") from None
+        raise ValueError(f"The files did not load in a new process within {_TIMEOUT} s, {fix}") from None
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
-        raise ValueError(f"The files do not load in a clean process ({cause:.300}), {fix}")
+        raise ValueError(f"The files do not load in a new process ({cause:.300}), {fix}")
     return json.loads(done.stdout.splitlines()[-1])
 
 
 def warn_of_missing_rows(tokenizer: PreTrainedTokenizerFast, model: dict[str, Any] | None) -> None:
-    """Not an error: some models keep the rows for further ids in tables of their own."""
+    """This is only a warning, because some models keep the embeddings of further ids in a separate table."""
     rows = model and (model.get("text_config") or model).get("vocab_size")
     if isinstance(rows, int) and rows < len(tokenizer):
         warnings.warn(
             f"The model's config.json has {rows:,} embedding rows and the tokenizer has "
-            f"{len(tokenizer):,} ids; fit the model to it with `pick-best adapt`.",
+            f"{len(tokenizer):,} ids; adapt the model to it with `pick-best adapt`.",
             stacklevel=3,
         )

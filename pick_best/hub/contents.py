@@ -1,7 +1,7 @@
-"""Which files of a folder are published, and which files of a repo they make stale.
+"""Choose the files of a folder to upload, and the outdated files to remove from the repo.
 
-Only known names go. A training folder also holds logs, data, optimizer state and pickled arguments,
-and those can hold local paths and access tokens.
+Only files with known names are uploaded. A training folder also holds logs, data, optimizer state and
+pickled arguments, and those can contain local paths and access tokens.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -28,7 +28,7 @@ _RUNTIME = "pick_best_*.py"
 _MODULES = "modules.json"
 _OTHERS = (README, *LICENCE_FILES, "chat_template.json", _MODULES)
 _CLASS_FILES = ("normalizer.json", "entity_vocab.json")  # Whisper's and LUKE's.
-_JOINED_TO_ANY = (*TEMPLATES, "added_tokens.json", "special_tokens_map.json")
+_LOADED_WITH_ANY_TOKENIZER = (*TEMPLATES, "added_tokens.json", "special_tokens_map.json")
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
@@ -36,10 +36,10 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 
 def choose_files(folder: Path, composite: Path | None) -> tuple[dict[str, Path | bytes], list[str]]:
-    """The files to publish, by their names in the repo, and the folder's entries that stay behind.
+    """Return the files to upload, by their names in the repo, and the names of the entries that are left out.
 
-    `composite` holds the folder's tokenizer as this package saved it again. Its files go in place of the
-    folder's own, so that checking them runs no code but this package's.
+    `composite` is a folder in which this package has saved the tokenizer again. Its files are uploaded instead
+    of the folder's own, so that checking them runs only this package's code.
     """
     configs = [path for path in _found(folder, CONFIGS) if not (composite and path.name == CONFIG_FILE)]
     own = [name for name in (*TOKENIZER_FILES, *_CLASS_FILES) if not composite and name != BUNDLE_FILE]
@@ -86,16 +86,16 @@ def _module_folders(folder: Path) -> list[Path]:
 
 
 def _custom_code(config: Path) -> Iterator[Path]:
-    """The modules that a config's `auto_map` names, and those that they import."""
+    """Yield the modules that a config's `auto_map` names, and the modules that they import."""
     auto_map = read_config(config).get("auto_map") or {}
     for entry in auto_map.values() if isinstance(auto_map, dict) else [auto_map]:
         for reference in [entry] if isinstance(entry, str) else filter(None, entry):
-            if "--" in reference:  # The code is another repo's.
+            if "--" in reference:  # The code is in another repo.
                 continue
             module = config.with_name(reference.partition(".")[0] + ".py")
             if module.is_file():
                 yield from map(Path, get_relative_import_files(module))
-            # A grown tokenizer loses its loader when a copy is saved again, and that file never varies.
+            # transformers may drop the loader when it saves a copy. That file never varies, so it is restored.
             elif module.name != LOADER_FILE:
                 raise FileNotFoundError(
                     f"{config.name} names {module.name}, which is missing; save it again."
@@ -104,7 +104,7 @@ def _custom_code(config: Path) -> Iterator[Path]:
 
 
 def _shards(index: Path) -> Iterator[Path]:
-    """The files that an index names, whatever they are called: without one, the model would not load."""
+    """Yield every file that an index of weights names. The model would not load if one were missing."""
     for shard in sorted(set(read_config(index).get("weight_map", {}).values())):
         if not matches(shard, ("*.safetensors", "*.bin")):
             raise ValueError(f"{index.name} names {shard}, which is not weights beside it; save it again.")
@@ -114,9 +114,9 @@ def _shards(index: Path) -> Iterator[Path]:
 
 
 def stale_files(present: Collection[str], sent: Collection[str]) -> list[str]:
-    """What the repo holds of an older tokenizer or older weights, which could load in place of the new."""
-    patterns = [*_JOINED_TO_ANY, BUNDLE_FILE, _RUNTIME, LOADER_FILE]
-    # With no ordinary tokenizer there, a `vocab.txt` is some other file.
+    """List the repo's files of an older tokenizer or older weights, which could load instead of the new ones."""
+    patterns = [*_LOADED_WITH_ANY_TOKENIZER, BUNDLE_FILE, _RUNTIME, LOADER_FILE]
+    # If the repo has no ordinary tokenizer, a `vocab.txt` there has another purpose and must stay.
     if "tokenizer.json" in present or (
         BUNDLE_FILE not in present and {CONFIG_FILE, MODEL_CONFIG} & {*present}
     ):

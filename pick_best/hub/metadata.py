@@ -1,4 +1,4 @@
-"""The YAML block at the top of a card, which the Hub checks only once the weights are uploaded."""
+"""Read and check the YAML at the top of a model card. The Hub checks it only after the weights are uploaded."""
 
 import re
 from typing import Any
@@ -11,7 +11,7 @@ _BLOCK = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*\r?$", re.DOTALL | re.MULT
 
 
 def split_card(card: bytes) -> tuple[dict[str, Any], str]:
-    """A card's metadata, and the text below it."""
+    """Return a card's metadata, and the text below it."""
     text = card.decode("utf-8-sig", "replace")
     if not (block := _BLOCK.match(text)):
         return {}, text
@@ -25,7 +25,7 @@ def split_card(card: bytes) -> tuple[dict[str, Any], str]:
 
 
 def check_base_model(metadata: dict[str, Any]) -> None:
-    """PEFT and other trainers write there whatever the model was loaded from, a folder included."""
+    """`base_model` must be a Hub id, but PEFT and other trainers write a folder there if the model came from one."""
     for name in listed(metadata.get("base_model")):
         if not (isinstance(name, str) and is_repo_id(name)):
             raise _refusal(

@@ -34,7 +34,7 @@ _HEADER = 1 << 16
 
 
 def cleaned(name: str, content: Path | bytes, secret: str | None) -> Path | bytes:
-    """A file without the paths and tokens that libraries record in it. Any other raises a ValueError."""
+    """Remove the paths and access tokens that libraries record in a file. Raise a ValueError if any others remain."""
     base = PurePosixPath(name).name
     if isinstance(content, bytes):
         data = content
@@ -51,7 +51,7 @@ def cleaned(name: str, content: Path | bytes, secret: str | None) -> Path | byte
     readable = gzip.decompress(data) if base == BUNDLE_FILE else data
     if base == BUNDLE_FILE:  # Its first line has the members' names and settings.
         _refuse_leaks(name, readable.partition(b"\n")[0], secret, paths=True)
-    # A vocabulary may well have a token that reads like a path.
+    # A vocabulary may have a token that looks like a path.
     _refuse_leaks(name, readable, secret, paths=not matches(base, VOCABULARIES))
     return data
 
@@ -114,7 +114,7 @@ def _refuse_leaks(name: str, data: bytes, secret: str | None, paths: bool) -> No
 
 
 def _is_on_this_machine(path: str) -> bool:
-    """Its first two folders decide: `/scratch/ann/run` names its owner even once `run` is deleted."""
+    """Check only the first two folders: `/scratch/USER/run` reveals a user's name even after `run` is deleted."""
     home = os.path.join(os.path.expanduser("~"), "")
     if len(home) > 1 and path.startswith(home):
         return True

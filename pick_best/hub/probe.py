@@ -1,4 +1,4 @@
-"""What a tokenizer makes of some texts. As a script, it loads a folder the way a stranger would."""
+"""Record how a tokenizer encodes some texts. Run as a script, it loads a folder without pick_best."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def observe(tokenizer: Any, texts: list[str]) -> dict[str, Any]:
-    """It switches off BPE dropout, so pass a copy of a tokenizer that has any."""
+    """Return the values that must not change in an upload. This turns off BPE dropout, so pass a copy."""
     if not hasattr(tokenizer, "encode_flat") and getattr(tokenizer.backend_tokenizer.model, "dropout", None):
         tokenizer.backend_tokenizer.model.dropout = None
     vocabulary = json.dumps(sorted(tokenizer.get_vocab().items()))
@@ -21,7 +21,7 @@ def observe(tokenizer: Any, texts: list[str]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    # A stranger has no pick_best. Leaving out torch saves seconds.
+    # Someone who downloads the repo may not have pick_best. Blocking torch only saves time.
     sys.modules.update(dict.fromkeys(["pick_best", "torch"]))  # type: ignore[arg-type]
     from transformers import AutoTokenizer
 

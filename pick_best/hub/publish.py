@@ -93,7 +93,7 @@ def push(
             del files[README]
             left_out.append(README)
 
-        # A model that is in the repo already has a say in how the tokenizer loads.
+        # The config of a model that is already in the repo also affects how the tokenizer loads.
         model = read_config(folder / MODEL_CONFIG) if MODEL_CONFIG in files else state.model
         metadata, text = split_card((folder / README).read_bytes()) if README in files else ({}, "")
         own_tags = [*listed(metadata.get("tags")), *([tags] if isinstance(tags, str) else tags or ())]
@@ -104,7 +104,7 @@ def push(
             metadata, _ = split_card(card.encode())
         elif comparison is not None or evaluation is not None:
             warnings.warn(
-                "There is a README already, so the figures are not published; "
+                "There is a README already, so the results are not published; "
                 "`pick-best push --dry-run --show-card` prints a card to copy them from.",
                 stacklevel=2,
             )

@@ -1,4 +1,4 @@
-"""The repo on the Hub: what it holds, one commit to it, and what to tell the user when that fails."""
+"""Read a repo on the Hub, commit to it, and turn the Hub's errors into clear messages."""
 
 import json
 import warnings
@@ -15,14 +15,14 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, validat
 from ..model_files import read_config
 from .contents import MODEL_CONFIG
 
-# The base class of the client's own errors is that of whichever HTTP library this version of it uses.
+# The base class of huggingface_hub's errors depends on the HTTP library that its version uses.
 _FAILURES = (OSError, errors.HTTPError, RuntimeError, json.JSONDecodeError)
 _TIMEOUT = 60
-_UNTOUCHED = "Nothing was pushed."
+_NOTHING_PUSHED = "Nothing was pushed."
 
 
 class State(NamedTuple):
-    """The revision to commit to, or where it does not exist yet, the one that it will start from."""
+    """What the target branch holds. For a branch that does not exist yet, what it will start from."""
 
     has_repo: bool = False
     has_revision: bool = False
@@ -64,7 +64,7 @@ class Remote:
             )
 
     def preview(self, scratch: Path) -> State:
-        """A dry run works without a token or a network too."""
+        """Do what `inspect` does, for a dry run, which must also work without a token or a network."""
         try:
             self.require_token()
             return self.inspect(scratch)
@@ -72,11 +72,11 @@ class Remote:
             if isinstance(error.__cause__, errors.GatedRepoError):
                 raise
             self._is_reachable = False
-            warnings.warn(f"{error} This dry run takes the repo to be empty.", stacklevel=3)
+            warnings.warn(f"{error} This dry run assumes that the repo is empty.", stacklevel=3)
             return State()
 
     def inspect(self, scratch: Path) -> State:
-        with self._explained(_UNTOUCHED):
+        with self._explained(_NOTHING_PUSHED):
             if "/" not in self.repo_id:
                 self.repo_id = f"{self._api.whoami()['name']}/{self.repo_id}"
             try:
@@ -106,10 +106,10 @@ class Remote:
         return self._api.model_info(self.repo_id, revision=revision, timeout=_TIMEOUT)
 
     def check_metadata(self, metadata: dict[str, Any]) -> None:
-        """Ask the Hub now what it would say at the commit. `ModelCard.validate` may ignore HF_ENDPOINT."""
+        """Have the Hub check the metadata before the upload. `ModelCard.validate` may ignore HF_ENDPOINT."""
         if not (metadata and self._is_reachable):
             return
-        with self._explained(_UNTOUCHED):
+        with self._explained(_NOTHING_PUSHED):
             response = get_session().post(
                 f"{self._api.endpoint}/api/validate-yaml",
                 json={"content": f"---\n{yaml.safe_dump(metadata)}---\n", "repoType": "model"},
@@ -125,7 +125,7 @@ class Remote:
         )
 
     def commit(self, state: State, files: Mapping[str, Path | bytes], removed: list[str]) -> tuple[str, str]:
-        """The URL of the commit or of the pull request, and the commit's id."""
+        """Make the commit. Return the URL of the commit or of the pull request, and the commit's id."""
         api, repo = self._api, self.repo_id
         new_branch = None if state.has_revision or self.revision == "main" else self.revision
         if new_branch and new_branch.startswith("refs/"):
@@ -134,12 +134,12 @@ class Remote:
         where: dict[str, Any] = {"revision": self.revision, "create_pr": self.create_pr}
         if not state.has_repo:
             # Without exist_ok, a repo that appeared meanwhile is an error, and its README is safe.
-            with self._explained(_UNTOUCHED):
+            with self._explained(_NOTHING_PUSHED):
                 api.create_repo(repo, private=self.private)
         with self._explained("Nothing was committed." if state.has_repo else "The new repo is still empty."):
             if new_branch:
                 api.create_branch(repo, branch=new_branch, revision=state.commit)
-            # The repo's own .gitignore would drop files from the commit without a word.
+            # The repo's own .gitignore would silently drop files from the commit.
             api.preupload_lfs_files(repo, additions, free_memory=False, gitignore_content="#\n", **where)
         with self._explained("The repo has all of the commit or none of it."):
             done = api.create_commit(
@@ -147,7 +147,7 @@ class Remote:
                 [*additions, *(CommitOperationDelete(name) for name in removed)],
                 commit_message=self.commit_message or "Upload with pick_best",
                 commit_description=self.commit_description,
-                parent_commit=state.commit,  # What to keep and what to remove was decided on that one.
+                parent_commit=state.commit,  # The files to remove were chosen from that commit.
                 **where,
             )
         return done.pr_url or done.commit_url, done.oid

@@ -1,4 +1,4 @@
-"""`compare`: read each corpus once, in blocks, and let every tokenizer count each block."""
+"""`compare`: read each corpus once, in batches, and count the tokens of each batch with every tokenizer."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ from .meter import Counts, Meter, Size
 from .naming import corpus_names, numbered, tokenizer_names
 from .results import CorpusCosts, Cost, Overlap
 
-_BLOCK = 500_000
+_BATCH_CHARACTERS = 500_000
 _LISTED_DAMAGE = 100
 _SAMPLES, _SAMPLE_DOCUMENTS, _SAMPLE_LETTERS = 2, 50, 90
 _SENTENCE = regex.compile(r"\S.*?(?:[.!?؟](?=\s)|[。！？।]|$)", regex.MULTILINE)
@@ -67,7 +67,7 @@ def compare(
     ]
     meters = [Meter(name, source) for name, source in _named_tokenizers(tokenizers).items()]
 
-    results, samples, total_size, total_counts = [], {}, Size(), [meter.nothing for meter in meters]
+    results, samples, total_size, total_counts = [], {}, Size(), [meter.zero_counts for meter in meters]
     for reader in readers:
         texts = islice(reader.texts, max_documents)
         head = list(islice(texts, _SAMPLE_DOCUMENTS))
@@ -76,10 +76,10 @@ def compare(
             raise ValueError(
                 f"The corpus {reader.name!r} holds no text{cause}; check the file and its --column."
             )
-        size, counts = Size(), [meter.nothing for meter in meters]
-        for block in batches(chain(head, texts), _BLOCK):
-            counts = _added(counts, _count(meters, block))
-            size = size.plus(_size_of(block))
+        size, counts = Size(), [meter.zero_counts for meter in meters]
+        for batch in batches(chain(head, texts), _BATCH_CHARACTERS):
+            counts = _added(counts, _count(meters, batch))
+            size = size.plus(_size_of(batch))
             if progress:
                 progress(reader.name, size.documents)
         costs = _costs(meters, counts, size)
@@ -95,7 +95,7 @@ def compare(
 
 
 class _Reader:
-    """A corpus's texts, and what was skipped on the way."""
+    """Reads a corpus's texts, and records the damaged ones that it skips."""
 
     def __init__(self, name: str, corpus: Corpus, column: str | None, skip_damaged: bool) -> None:
         self.name, self.skipped = name, 0
@@ -160,7 +160,7 @@ def _costs(meters: list[Meter], counts: list[Counts], size: Size) -> list[Cost]:
 
 
 def _samples(texts: list[str]) -> list[str]:
-    """The first sentences that are more than a heading or a number. They are not chosen by their results."""
+    """Take the first sentences that are longer than a heading. Their token counts play no part in the choice."""
     sentences = list(dict.fromkeys(s.strip() for text in texts for s in _SENTENCE.findall(text[:1000])))
     chosen = sorted(sentences, key=lambda sentence: len(sentence.encode()) < 30)[:_SAMPLES]
     return list(map(_shortened, chosen))
@@ -174,7 +174,7 @@ def _shortened(sentence: str) -> str:
 
 
 def _overlap(meters: list[Meter]) -> Overlap:
-    """Among the ordinary tokenizers and the composites' members, each vocabulary once."""
+    """Count the shared tokens among the ordinary tokenizers and the composites' members, skipping duplicates."""
     found: dict[frozenset[bytes], str] = {}
     for meter in sorted(meters, key=lambda meter: len(meter.configs) > 1):
         names = meter.member_names if meter.configs[1:] else [meter.name]

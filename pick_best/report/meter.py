@@ -1,4 +1,4 @@
-"""Count what one tokenizer spends on texts, in arrays that can be added up."""
+"""Count one tokenizer's tokens on batches of texts. The counts of several batches can be added up."""
 
 import operator
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ from .results import Cost, MemberCost, ratio
 
 class Counts(NamedTuple):
     uses: Array
-    """How often each id came up."""
+    """How often each id occurred."""
     round_trips: int
     same_ids: int
     """How many documents have the ids that the first tokenizer gives them."""
     members: Array
-    """A row each for wins, bars, tokens won and tokens without; a column for each member."""
+    """A column for each member. The rows are its wins, disqualifications and tokens, and the total without it."""
 
     def plus(self, other: "Counts") -> "Counts":
         return Counts(*map(operator.add, self, other))
@@ -44,23 +44,25 @@ class Meter:
         self._composition = composition = self.tokenizer.composition
         self._picker = composition.picker(None, self.tokenizer.split_special_tokens)
         self.configs = composition.members
-        self.member_names = [b.name or f"member {index}" for index, b in enumerate(self.configs)]
+        self.member_names = [config.name or f"member {index}" for index, config in enumerate(self.configs)]
         size = composition.vocabulary.size
-        self.nothing = Counts(np.zeros(size, np.int64), 0, 0, np.zeros((4, len(self.configs)), np.int64))
+        self.zero_counts = Counts(np.zeros(size, np.int64), 0, 0, np.zeros((4, len(self.configs)), np.int64))
 
     def encode(self, texts: list[str]) -> tuple[Ragged, Counts]:
-        """The ids, and all counts but `same_ids`."""
+        """Return the ids, and all counts except `same_ids`."""
         if len(self.configs) == 1:
-            ids, members = self._picker.encode(TextBatch(texts)), self.nothing.members
+            ids, members = self._picker.encode(TextBatch(texts)), self.zero_counts.members
         else:
             parts, scores = zip(*self._picker.in_blocks(TextBatch(texts), self._score), strict=True)
             ids, members = Ragged.stack(parts), np.sum(scores, axis=0)
         decode = self._composition.decoder.decode
         round_trips = sum(decode(row) == text for row, text in zip(ids.lists(), texts, strict=True))
-        return ids, Counts(np.bincount(ids.values, minlength=len(self.nothing.uses)), round_trips, 0, members)
+        return ids, Counts(
+            np.bincount(ids.values, minlength=len(self.zero_counts.uses)), round_trips, 0, members
+        )
 
     def _score(self, block: TextBatch) -> tuple[Ragged, Array]:
-        """The ids, and `Counts.members`. Each member encodes once, and the picks are made again without each."""
+        """Return the ids and `Counts.members`. The picks are repeated without each member, with no new encoding."""
         picks, size = self._picker.pick(block), len(self.configs)
         scores = picks.scores()
         wins, won = (
@@ -89,7 +91,7 @@ class Meter:
         )
 
     def _raw_bytes(self, ids: Sequence[int]) -> list[int]:
-        """Those that are a piece like `<0x0A>`, or that hold part of a character, as in a byte-level BPE."""
+        """Select the ids of byte pieces such as `<0x0A>`, and of tokens that hold only part of a character."""
         table, pieces = self._composition.vocabulary.bytes, self._composition.vocabulary.pieces
         return [
             index
@@ -108,18 +110,18 @@ class Meter:
                 member=self.member_names[index],
                 wins=wins,
                 win_share=ratio(wins, picks),
-                barred=barred,
-                barred_share=ratio(barred, picks),
+                barred=disqualified,
+                barred_share=ratio(disqualified, picks),
                 tokens_won=won,
                 extra_tokens_if_dropped=without - tokens if index else None,
                 ids_saved_if_dropped=self._own_ids[index] if index else None,
             )
-            for index, (wins, barred, won, without) in enumerate(counts.members.T.tolist())
+            for index, (wins, disqualified, won, without) in enumerate(counts.members.T.tolist())
         ]
 
     @cached_property
     def _own_ids(self) -> list[int]:
-        """For each member, the ids that no other uses. One that a later member shares would stay."""
+        """For each member, the number of ids that no other member uses. Dropping it would remove only these."""
         space = self._composition.space
         holds = np.zeros((len(space.maps), space.starts[-1]), bool)
         for row, ids in zip(holds, space.maps, strict=True):

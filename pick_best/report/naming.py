@@ -1,4 +1,4 @@
-"""Short, distinct names for tokenizers and corpora. None is a path, as a report may be published."""
+"""Short, distinct names for tokenizers and corpora. They are never paths, because a report may be published."""
 
 import os
 from collections import Counter
@@ -19,11 +19,12 @@ def tokenizer_names(sources: Sequence[Any]) -> list[str]:
         is_local = given and (os.path.exists(name) or os.path.isabs(name) or name.startswith("."))
         return Path(os.path.abspath(name)).parts if is_local else (name,)
 
-    return _told_apart([parts(source) for source in sources])
+    return _distinct_names([parts(source) for source in sources])
 
 
 def corpus_names(locations: Sequence[str | os.PathLike[str]]) -> list[str]:
-    """
+    """Name each corpus after its file, without the extension.
+
     >>> corpus_names(["data/hi.jsonl.gz", "train/nl.txt", "test/nl.txt"])
     ['hi', 'nl (train)', 'nl (test)']
     """
@@ -36,22 +37,25 @@ def corpus_names(locations: Sequence[str | os.PathLike[str]]) -> list[str]:
             path = (path.with_suffix("") if is_compressed(name) else path).with_suffix("")
         return path.parts
 
-    return _told_apart([parts(os.fspath(location)) for location in locations])
+    return _distinct_names([parts(os.fspath(location)) for location in locations])
 
 
-def _told_apart(paths: list[tuple[str, ...]]) -> list[str]:
-    """Each path's last part, and where two share that, the nearest folder that differs."""
+def _distinct_names(paths: list[tuple[str, ...]]) -> list[str]:
+    """Name each path by its last part. If two have the same one, add the nearest folder that differs."""
     names = []
     for path in paths:
-        rivals = [other[::-1] for other in paths if other[-1] == path[-1] and other != path]
-        own = (part for at, part in enumerate(path[::-1]) if all(r[at : at + 1] != (part,) for r in rivals))
+        same_name = [other[::-1] for other in paths if other[-1] == path[-1] and other != path]
+        own = (
+            part for at, part in enumerate(path[::-1]) if all(r[at : at + 1] != (part,) for r in same_name)
+        )
         mark = next(own, path[-1])
         names.append(path[-1] if mark == path[-1] else f"{path[-1]} ({mark})")
     return numbered(names)
 
 
 def numbered(names: Sequence[str]) -> list[str]:
-    """
+    """Add a number to each name that occurred before.
+
     >>> numbered(["a", "b", "a"])
     ['a', 'b', 'a (2)']
     """

@@ -1,4 +1,4 @@
-"""A comparison as one HTML page."""
+"""Render a comparison as one HTML page."""
 
 from html import escape
 
@@ -20,10 +20,10 @@ def render_page(comparison: Measurements) -> str:
     page = templates.get_template("page.html.jinja").render(
         comparison=comparison, tables=tables, colour=colour
     )
-    return page.encode(errors="replace").decode()  # A file's name need not be Unicode.
+    return page.encode(errors="replace").decode()  # A file name may hold bytes that are not UTF-8.
 
 
 def render_frame(comparison: Measurements) -> str:
-    """For a notebook, whose own styles the page's must not touch."""
+    """Put the page in an iframe, so that its styles do not affect the notebook that shows it."""
     style, page = "width:100%;height:40em;border:0", escape(render_page(comparison))
     return f'<iframe sandbox title="Comparison" style="{style}" srcdoc="{page}"></iframe>'

@@ -1,4 +1,4 @@
-"""A comparison as tables of plain text, which the terminal, the page and the model card each lay out."""
+"""Turn a comparison into tables of plain text, for the terminal, the HTML page and the model card."""
 
 from typing import NamedTuple
 
@@ -64,10 +64,10 @@ def member_table(corpus: CorpusCosts, cost: Cost) -> Table:
 
 
 def verdict(corpus: CorpusCosts) -> str:
-    """Which tokenizer to use. A lossy one is short because it drops text, so it is named apart."""
+    """Say which tokenizer to use. A lossy one is short because it drops text, so it is mentioned separately."""
 
     def rank(cost: Cost) -> tuple[bool, float, int, int]:
-        # One lost line break spoils a round trip as surely as a page of unknown tokens does.
+        # A round trip fails for one lost line break or for a page of unknown tokens, so those are ranked first.
         lossy = cost.round_trips < corpus.documents
         return lossy, round(cost.unknown_share or 0, 2) * lossy, -cost.round_trips, cost.tokens
 
@@ -80,7 +80,8 @@ def verdict(corpus: CorpusCosts) -> str:
     if best.round_trips == corpus.documents:
         text = f"Fewest tokens with no text lost: {best.tokenizer}{gain}."
     else:
-        text = f"None gives back every document. Fewest tokens of those closest: {best.tokenizer}{gain}."
+        text = "No tokenizer decodes every document exactly. "
+        text += f"Fewest tokens among those that lose least: {best.tokenizer}{gain}."
     shortest = min(corpus.costs, key=lambda cost: cost.tokens)
     if shortest.tokens < best.tokens:
         changed = percent(ratio(corpus.documents - shortest.round_trips, corpus.documents))
@@ -92,7 +93,7 @@ def verdict(corpus: CorpusCosts) -> str:
 
 
 def percent(share: float | None) -> str:
-    """Only none reads as 0%, and only all as 100%.
+    """Format a share. It is shown as 0% or 100% only if it is exactly that.
 
     >>> [percent(share) for share in (0, 0.00001, 0.256, 0.99999, 1)]
     ['0%', '<0.1%', '25.6%', '>99.9%', '100%']

@@ -1,4 +1,4 @@
-"""Load the tokenizer that a tool starts from, and finish one that has grown."""
+"""The first and last steps of the tools: load the base as a spec, and build the result from the edited spec."""
 
 import os
 from collections.abc import Sequence
@@ -14,17 +14,17 @@ from .classes.pipeline import (
     file_spec,
     follows_class,
     named_class,
-    splits_otherwise_than_its_file,
+    splits_differently_from_file,
 )
 from .classes.whisper import MOVED_NOTE, last_tokens, move_last
 from .editing import spm
-from .editing.spec import fold_added_tokens, members_of, name_of
+from .editing.spec import copy_added_tokens_into_model, members_of, name_of
 from .grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer, from_spec
 from .summary import Summary
 
 
 def load(source: Source) -> PreTrainedTokenizerFast:
-    """As `load_tokenizer`, and a bare SentencePiece `.model` file too."""
+    """Load anything that `load_tokenizer` takes, or a single SentencePiece `.model` file."""
     if not (
         isinstance(source, str | os.PathLike) and Path(source).suffix == ".model" and Path(source).is_file()
     ):
@@ -37,12 +37,15 @@ def load(source: Source) -> PreTrainedTokenizerFast:
 
 
 def editable_spec(tokenizer: PreTrainedTokenizerFast, tool: str) -> Spec:
-    """The spec as its file has it, with added tokens folded in; or a refusal of what `tool` cannot handle."""
+    """Return the tokenizer's parsed tokenizer.json, with the added tokens copied into the model's vocabulary.
+
+    Raise an error for a kind of tokenizer that `tool` cannot handle.
+    """
     name = name_of(tokenizer)
     if is_composite(tokenizer):
         raise ValueError(
             f"{name!r} is a composite, and {tool} needs an ordinary tokenizer; pass one of its members, "
-            "or flatten it first with `pick-best merge`."
+            "or turn it into an ordinary one with `pick-best merge`."
         )
     spec = file_spec(tokenizer)
     if kind := _unsupported(spec):
@@ -50,7 +53,7 @@ def editable_spec(tokenizer: PreTrainedTokenizerFast, tool: str) -> Spec:
             f"{name!r} is a {kind} tokenizer, which {tool} cannot handle; use a byte-level BPE, "
             "SentencePiece BPE, Unigram or WordPiece one, or compose it with another by `pick-best build`."
         )
-    fold_added_tokens(spec)
+    copy_added_tokens_into_model(spec)
     return spec
 
 
@@ -61,7 +64,7 @@ def finish(
     pieces: Sequence[str],
     symbols: Sequence[str] = (),
 ) -> GrownTokenizer:
-    """The tokenizer of a spec that `pieces` were appended to, with the base's `.model` grown in step."""
+    """Build the tokenizer of a spec that `pieces` were appended to. A SentencePiece `.model` gets them too."""
     primary = members_of(base)[0]
     model = spm.model_of(primary) if family(spec) in ("SentencePiece BPE", "Unigram") else None
     if model and spec["model"]["type"] == "BPE":
@@ -69,9 +72,9 @@ def finish(
     if last := last_tokens(primary.get_added_vocab()):
         move_last(spec, last)
         summary.notes.append(MOVED_NOTE)
-    own = list(dict.fromkeys([*base.init_kwargs.get(SYMBOLS_KEY, ()), *symbols]))
-    tokenizer = build_tokenizer(spec, base, **({SYMBOLS_KEY: own} if own else {}))
-    if named_class(primary) and not named_class(tokenizer) and splits_otherwise_than_its_file(primary):
+    all_symbols = list(dict.fromkeys([*base.init_kwargs.get(SYMBOLS_KEY, ()), *symbols]))
+    tokenizer = build_tokenizer(spec, base, **({SYMBOLS_KEY: all_symbols} if all_symbols else {}))
+    if named_class(primary) and not named_class(tokenizer) and splits_differently_from_file(primary):
         summary.notes.append(CLASS_NOTE if follows_class(spec, primary) else FILE_NOTE)
     tokenizer.sentencepiece_model = model and spm.grown_model(model, spec, symbols)
     tokenizer.summary, summary.size_after = summary, len(tokenizer)

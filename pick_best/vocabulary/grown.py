@@ -39,13 +39,13 @@ class Pipelines(NamedTuple):
 
 
 class GrownTokenizer(PreTrainedTokenizerFast):
-    """Differs from a class of transformers only in how it saves; what it saves loads without this package."""
+    """An ordinary fast tokenizer. It only changes how it is saved, and the saved folder loads without pick_best."""
 
     only_changes_saving = True
     summary: Summary
     sentencepiece_model: bytes | None = None
     pipelines: Pipelines | None = None
-    """Under a named class: the pipeline that the class builds, and the one for tokenizer.json."""
+    """For a named class, the pipeline that the class builds and the one to write to tokenizer.json."""
     _auto_map: dict[str, Any] | None = None  # transformers writes this into the config.
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
@@ -57,9 +57,8 @@ class GrownTokenizer(PreTrainedTokenizerFast):
             files = super().save_pretrained(stage, *args, **{**kwargs, "push_to_hub": False})
         if kwargs.get("push_to_hub"):
             kwargs.setdefault("repo_id", Path(save_directory).name)
-            with (
-                tempfile.TemporaryDirectory() as scratch
-            ):  # transformers uploads only what it has just written.
+            # transformers uploads only the files that it has just written.
+            with tempfile.TemporaryDirectory() as scratch:
                 super().save_pretrained(scratch, *args, **kwargs)
         return tuple(os.path.join(save_directory, os.path.relpath(file, stage)) for file in files)
 
@@ -84,7 +83,7 @@ class GrownTokenizer(PreTrainedTokenizerFast):
 
 
 def build_tokenizer(spec: Spec, base: PreTrainedTokenizerFast, **settings: Any) -> GrownTokenizer:
-    """A tokenizer of `spec` with the base's class, special tokens, chat template and other settings."""
+    """Build a tokenizer from `spec`, with the base's class, special tokens, chat template and other settings."""
     primary, kind = members_of(base)[0], named_class(base)
     loaded = pipeline_of(spec_of(primary))
     pipelines = Pipelines(loaded, file_pipeline(primary, loaded))
@@ -99,7 +98,7 @@ def build_tokenizer(spec: Spec, base: PreTrainedTokenizerFast, **settings: Any) 
 
 
 def from_spec(spec: Spec, **settings: Any) -> GrownTokenizer:
-    """A tokenizer of the generic class, which every version of transformers loads as its file stands."""
+    """Build a tokenizer of the generic class, which every version of transformers loads without changing it."""
     settings["add_prefix_space"] = adds_prefix_space(spec)
     # Given an object, transformers would copy it, which takes as long as building it.
     with tempfile.TemporaryDirectory() as scratch:
@@ -117,7 +116,7 @@ def _of_class(
     pipelines: Pipelines,
     settings: dict[str, Any],
 ) -> GrownTokenizer | None:
-    """Load `spec` as the class will load the saved folder. None if it then runs otherwise than the base does."""
+    """Load `spec` as the class will load the saved folder. Return None if the class changes the spec."""
     files, settings = side_files(base), {**class_settings_of(base), **settings}
     # In transformers 4, these two ignore tokenizer.json if the setting has any value. Unset, it means True.
     if (
@@ -137,9 +136,9 @@ def _of_class(
         return None
     tokenizer.__class__ = _grown_class(kind)
     tokenizer.pipelines, tokenizer.side_files, tokenizer.name_or_path = pipelines, files, ""
-    about_scratch = ("_file", "name_or_path", "is_local", "local_files_only")
+    temporary_keys = ("_file", "name_or_path", "is_local", "local_files_only")
     tokenizer.init_kwargs = {
-        key: value for key, value in tokenizer.init_kwargs.items() if not key.endswith(about_scratch)
+        key: value for key, value in tokenizer.init_kwargs.items() if not key.endswith(temporary_keys)
     }
     return tokenizer
 

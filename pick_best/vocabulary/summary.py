@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from transformers import PreTrainedTokenizerFast
 
-from .editing.spec import plain_backend
+from .editing.spec import unpadded_backend
 
 _EVERY = 50
 _HELD_CHARACTERS = 32_000
@@ -14,34 +14,40 @@ _HELD_CHARACTERS = 32_000
 
 @dataclass(frozen=True)
 class Gain:
+    """The tokens that the held-out documents need, with the base and with the result."""
+
     documents: int
     tokens_before: int
     tokens_after: int
     unknown_before: int = 0
-    """How many of the tokens are the unknown one, which is short only because it loses the text."""
+    """How many of the tokens are the unknown token. It makes a count look low, but loses the text."""
     unknown_after: int = 0
 
 
 @dataclass
 class CurvePoint:
+    """One vocabulary size that was tried."""
+
     size: int
-    """New tokens for `extend`, and the whole vocabulary for `train`."""
+    """The number of new tokens for `extend`, or the size of the whole vocabulary for `train`."""
     tokens: int
-    """On the held-out documents, or on the start of the corpus if none could be held out."""
+    """The token count of the held-out documents, or of the start of the corpus if none could be held out."""
     rarest: int | None
-    """How often the corpus shows the rarest of the learned tokens."""
+    """How often the rarest learned token occurs in the corpus."""
     chosen: bool = False
 
 
 @dataclass
 class Summary:
+    """What a tool did. The tokenizer that it returns has this as its `summary`."""
+
     size_before: int
     size_after: int
     gain: Gain | None = None
-    """On held-out documents; None without a corpus, or with too few documents to spare one."""
+    """None if there was no corpus, or if it had too few documents to hold one out."""
     notes: list[str] = field(default_factory=list)
     curve: list[CurvePoint] = field(default_factory=list)
-    """The sizes that were tried; empty if the caller gave one."""
+    """The sizes that were tried. It is empty if the caller gave the size."""
 
 
 class HeldOut:
@@ -50,19 +56,19 @@ class HeldOut:
     def __init__(self, texts: Iterable[str]) -> None:
         self._texts = texts
         self.documents: list[str] = []
-        self.opening: list[str] = []
-        """As much text from the start of the corpus, which training does see."""
+        self.first_texts: list[str] = []
+        """The first 32,000 characters of the texts that were passed on to training."""
 
     def __iter__(self) -> Iterator[str]:
-        room = opening_room = _HELD_CHARACTERS
+        room = first_room = _HELD_CHARACTERS
         for number, text in enumerate(self._texts, 1):
             if number % _EVERY == 0 and 0 < len(text) <= room:
                 self.documents.append(text)
                 room -= len(text)
                 continue
-            if opening_room > 0:
-                self.opening.append(text[:opening_room])
-                opening_room -= len(text)
+            if first_room > 0:
+                self.first_texts.append(text[:first_room])
+                first_room -= len(text)
             yield text
 
     def gain(self, before: PreTrainedTokenizerFast, after: PreTrainedTokenizerFast) -> Gain | None:
@@ -72,12 +78,12 @@ class HeldOut:
         return Gain(len(self.documents), was, now, was_unknown, now_unknown)
 
     def _tokens(self, tokenizer: PreTrainedTokenizerFast) -> tuple[int, int]:
-        """How many tokens the documents take, and how many of those stand for lost text."""
-        rows = plain_backend(tokenizer).encode_batch_fast(self.documents, add_special_tokens=False)
+        """Count the documents' tokens, and how many of those are the unknown token."""
+        rows = unpadded_backend(tokenizer).encode_batch_fast(self.documents, add_special_tokens=False)
         ids, unknown = [index for row in rows for index in row.ids], tokenizer.unk_token
         if unknown is None:
             return len(ids), 0
-        typed = sum(text.count(unknown) for text in self.documents)  # GPT-2's is also its end of text.
+        typed = sum(text.count(unknown) for text in self.documents)  # In GPT-2 it is also <|endoftext|>.
         return len(ids), max(ids.count(tokenizer.unk_token_id) - typed, 0)
 
 

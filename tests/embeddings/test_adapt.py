@@ -7,7 +7,7 @@ import torch
 import transformers as tf
 
 from pick_best import PickBestTokenizer, adapt_model, extend, merge, prune
-from pick_best.embeddings.origins import Speller, Tokens, descends
+from pick_best.embeddings.origins import OldPieceEncoder, Tokens, descends
 from tests import tiny
 
 EN, FR, NL, HI, ZH = tiny.TEXTS.values()
@@ -156,12 +156,14 @@ def test_a_head_with_no_bias_gets_the_prior_through_its_rows(base):
 )
 def test_pieces_spell_a_token_with_no_space_added_or_lost(make):
     tokens, wanted = Tokens(make()), [b" theother", b"theother", b"ing"]
-    assert [b"".join(tokens.bytes[i] for i in ids) for ids in Speller(tokens).spell(wanted)] == wanted
+    assert [
+        b"".join(tokens.bytes[i] for i in ids) for ids in OldPieceEncoder(tokens).encode(wanted)
+    ] == wanted
 
 
 def test_part_of_a_character_is_spelled_by_bytes():
     tokens = Tokens(tiny.sentencepiece_bpe())
-    (ids,) = Speller(tokens).spell([b" \xe0\xa4"])
+    (ids,) = OldPieceEncoder(tokens).encode([b" \xe0\xa4"])
     assert [tokens.names[index] for index in ids] == ["▁", "<0xE0>", "<0xA4>"]
 
 

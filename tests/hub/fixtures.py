@@ -51,7 +51,7 @@ def hub(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def unchecked(monkeypatch):
-    """The check in a clean process takes seconds, and has tests of its own."""
+    """The check in a new process takes seconds, and has tests of its own."""
     monkeypatch.setattr(publish, "check_loading", lambda *args: None)
 
 

@@ -64,7 +64,7 @@ def test_the_card_has_an_evaluation_from_its_file(tmp_path):
         *("<b>|hi", "*new*", "200 (-75.0%)", "1.500 (+20.0%)"),
     ]
     assert not kinds & {"html_inline", "em_open"}
-    with pytest.warns(UserWarning, match="the figures are not published"):
+    with pytest.warns(UserWarning, match="the results are not published"):
         push(tiny.byte_level(), "me/model", evaluation=file)
     file.write_text("{}")
     with pytest.raises(ValueError, match="is not an evaluation"):

@@ -106,7 +106,7 @@ def test_code_that_does_not_load_is_not_pushed(hub):
     tok = PickBestTokenizer([tiny.byte_level()])
     config = {"auto_map": {"AutoTokenizer": ["own.Own", None]}}
     files = {"tokenizer_config.json": json.dumps(config).encode(), "own.py": b"raise RuntimeError('damaged')"}
-    with pytest.raises(ValueError, match=r"do not load in a clean process \(RuntimeError: damaged\)"):
+    with pytest.raises(ValueError, match=r"do not load in a new process \(RuntimeError: damaged\)"):
         check_loading(tok, files, None)
 
 

@@ -118,7 +118,7 @@ def test_only_the_tokenizer_and_the_model_leave_a_training_folder(hub, folder):
 def test_the_repos_readme_outranks_the_folders_and_the_card(hub, tok, folder):
     repo = hub.add_repo("me/tok", {"README.md": b"Theirs"})
     write(folder, {"README.md": "Mine"})
-    with pytest.warns(UserWarning, match="figures are not published"):
+    with pytest.warns(UserWarning, match="results are not published"):
         pushed = push(folder, "me/tok", comparison=compare(tok, iter(["Hallo"])))
     assert (repo.files()["README.md"], pushed.left_out) == (b"Theirs", ["README.md"])
 
@@ -226,7 +226,7 @@ def test_a_dry_run_only_reads_and_needs_no_token(hub, tok, monkeypatch):
     pushed = push(tok, "me/tok", dry_run=True)
     assert (pushed.url, pushed.removed, hub.calls) == (None, ["tokenizer.json"], ["info", "validate"])
     monkeypatch.delenv("HF_TOKEN")
-    with pytest.warns(UserWarning, match="takes the repo to be empty"):
+    with pytest.warns(UserWarning, match="assumes that the repo is empty"):
         assert BUNDLE in push(tok, "me/tok", dry_run=True).files
     assert hub.calls == ["info", "validate"]
 

@@ -112,7 +112,7 @@ def test_text_that_every_member_drops_is_no_token():
 def test_blocks_do_not_change_a_figure_and_the_total_pools_the_corpora(monkeypatch):
     toks = [tiny.unigram(), PickBestTokenizer(COMPOSITES["mixed spans"]()[0])]
     whole = compare(toks, iter(TEXTS))
-    monkeypatch.setattr(measure, "_BLOCK", 50)
+    monkeypatch.setattr(measure, "_BATCH_CHARACTERS", 50)
     split = compare(toks, {"a": iter(TEXTS[:3]), "b": iter(TEXTS[3:])})
     assert replace(split.total, name="corpus") == whole.total
     assert [corpus.documents for corpus in split.corpora] == [3, len(TEXTS) - 3]
@@ -139,7 +139,7 @@ def test_among_lossy_tokenizers_unknown_tokens_outweigh_length():
     result = compare({"en": tiny.wordpiece(), "hi": tiny.unigram("hi")}, iter(["दिन\nदिन"]))
     english, hindi = result.total.costs
     assert (english.round_trips, hindi.round_trips, hindi.unknown_share) == (0, 0, 0)
-    assert "closest: hi, " in verdict(result.total)
+    assert "lose least: hi, " in verdict(result.total)
     assert verdict(result.total).endswith("en needs fewer, but 100% of its tokens are unknown.")
 
 

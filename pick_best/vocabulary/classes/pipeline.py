@@ -1,7 +1,7 @@
-"""A tokenizer's pipeline: all that is not its vocabulary or its special tokens.
+"""A tokenizer's pipeline is its normalizer, its pre-tokenizer, its decoder and the options of its model.
 
-A named class of transformers 5 keeps the vocabulary of tokenizer.json, and builds a pipeline of its own.
-Every other runtime follows the file. So a base can have two, as SmolLM2 does: only its file splits digits.
+A named class of transformers 5 reads the vocabulary from tokenizer.json, but builds its own pipeline. Other
+runtimes follow the file. So a base can have two pipelines. For example, only SmolLM2's file splits digits.
 """
 
 import os
@@ -52,7 +52,7 @@ def with_pipeline(spec: Spec, pipeline: Pipeline) -> Spec:
 
 
 def named_class(tokenizer: PreTrainedTokenizerFast) -> type | None:
-    """The nearest of its classes that transformers has by name, such as `GPT2Tokenizer`."""
+    """Return the model family's class that the tokenizer is an instance of, such as `GPT2Tokenizer`, or None."""
     for kind in type(tokenizer).__mro__:
         if (
             kind.__module__.startswith("transformers.models.")
@@ -67,10 +67,10 @@ def file_spec(tokenizer: PreTrainedTokenizerFast) -> Spec:
     return with_pipeline(spec, file_pipeline(tokenizer, pipeline_of(spec)))
 
 
-def splits_otherwise_than_its_file(tokenizer: PreTrainedTokenizerFast) -> bool:
+def splits_differently_from_file(tokenizer: PreTrainedTokenizerFast) -> bool:
     loaded = pipeline_of(spec_of(tokenizer))
-    filed = file_pipeline(tokenizer, loaded)
-    return any(filed[step] != loaded[step] for step in ("normalizer", "pre_tokenizer"))
+    in_file = file_pipeline(tokenizer, loaded)
+    return any(in_file[step] != loaded[step] for step in ("normalizer", "pre_tokenizer"))
 
 
 def class_pattern_with_marks(tokenizer: PreTrainedTokenizerFast, spec: Spec) -> Spec | None:
@@ -90,7 +90,7 @@ def follows_class(spec: Spec, base: PreTrainedTokenizerFast) -> bool:
 
 
 def file_pipeline(tokenizer: PreTrainedTokenizerFast, loaded: Pipeline) -> Pipeline:
-    """The pipeline in the tokenizer.json of a tokenizer that runs with `loaded`."""
+    """Return the pipeline in the tokenizer's own tokenizer.json. `loaded` is the pipeline that it runs with."""
     if known := getattr(tokenizer, "pipelines", None):
         return known.file if known.loaded == loaded else loaded
     kind, name = named_class(tokenizer), tokenizer.name_or_path
@@ -107,11 +107,15 @@ def file_pipeline(tokenizer: PreTrainedTokenizerFast, loaded: Pipeline) -> Pipel
 
 @lru_cache(maxsize=4)
 def _read(kind: Any, path: str, changed: int, state: bytes) -> Pipeline | None:
-    """None unless the class alone makes the difference, and not a setting or an edit by the caller."""
-    loaded, filed = orjson.loads(state), orjson.loads(Path(path).read_bytes())
+    """Read the file's pipeline, if it differs from the loaded one only because of the class.
+
+    A difference that comes from the caller's setting or edit must stay, so that gives None. `changed` is the
+    file's modification time, which is only part of the cache's key.
+    """
+    loaded, in_file = orjson.loads(state), orjson.loads(Path(path).read_bytes())
     # Older files leave out fields, or have others, so `tokenizers` writes the steps again.
-    steps = orjson.loads(shell(**{step: filed[step] for step in _STEPS}).to_str())
-    options = {key: filed["model"].get(key, value) for key, value in loaded["model"].items()}
+    steps = orjson.loads(shell(**{step: in_file[step] for step in _STEPS}).to_str())
+    options = {key: in_file["model"].get(key, value) for key, value in loaded["model"].items()}
     pipeline = pipeline_of({**steps, "model": options})
     if pipeline == loaded or pre_tokenize(pipeline)(_ORDINARY_TEXT) != pre_tokenize(loaded)(_ORDINARY_TEXT):
         return None

@@ -1,4 +1,4 @@
-"""Carry a tokenizer's settings to a new one, and write them so that both versions of transformers read them."""
+"""Copy a tokenizer's settings to a new one, and save them in a form that transformers 4 and 5 both read."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from transformers import PreTrainedTokenizerFast
 
 from ...runtime.members.config import settings_of
 from ...runtime.members.spec import Spec, steps
-from ..editing.spec import is_byte_level, plain_backend
+from ..editing.spec import is_byte_level, unpadded_backend
 
 GUARD_KEY = "model"
 """A named class of transformers 5 raises an error at this setting, and the generic class only keeps it.
@@ -43,7 +43,7 @@ def all_settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
 
 
 def class_settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
-    """`all_settings_of`, with what a named class takes: its own tokens, and the languages as they are set now."""
+    """Return `all_settings_of`, plus what a named class needs: its own tokens, and the current languages."""
     tokens = {
         key: value and str(value)
         for key, value in base.init_kwargs.items()
@@ -61,7 +61,7 @@ def class_settings_of(base: PreTrainedTokenizerFast) -> dict[str, Any]:
 
 
 def side_files(base: PreTrainedTokenizerFast) -> dict[str, bytes]:
-    """The files that a class reads besides its vocabulary, such as Whisper's normalizer.json."""
+    """Read the files that a class needs besides its vocabulary, such as Whisper's normalizer.json."""
     paths = {
         name: base.init_kwargs.get(key)
         for key, name in base.vocab_files_names.items()
@@ -72,7 +72,10 @@ def side_files(base: PreTrainedTokenizerFast) -> dict[str, bytes]:
 
 
 def adds_prefix_space(spec: Spec) -> bool:
-    """transformers 4 writes this setting into a ByteLevel pre-tokenizer, and llama.cpp follows it for SentencePiece."""
+    """Return the value of `add_prefix_space` that matches the spec.
+
+    It must be right: transformers 4 writes it into a ByteLevel pre-tokenizer, and llama.cpp follows it.
+    """
     if is_byte_level(spec):
         return bool(spec["pre_tokenizer"] and spec["pre_tokenizer"].get("add_prefix_space"))
     pipeline = (*steps(spec["normalizer"]), *steps(spec["pre_tokenizer"]))
@@ -94,7 +97,7 @@ def make_portable(file: Path, tokenizer: PreTrainedTokenizerFast, kind: type | N
     if GUARD_KEY in config:
         config[GUARD_KEY] = _GUARD_TEXT
     if kind:  # Some classes of transformers 4 build their post-processor from these two.
-        tokens = plain_backend(tokenizer).encode("a").tokens
+        tokens = unpadded_backend(tokenizer).encode("a").tokens
         for role, found in (("bos", tokens[:1]), ("eos", tokens[-1:])):
             if token := getattr(tokenizer, f"{role}_token"):
                 config[f"add_{role}_token"] = found == [token] and len(tokens) > 1

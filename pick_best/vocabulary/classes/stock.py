@@ -1,9 +1,9 @@
-"""Keep transformers 5 from replacing a saved pipeline with a model's stock one.
+"""Keep transformers 5 from replacing a saved pipeline with the one that is built into a model's class.
 
-Beside the config.json of a few model types it ignores `tokenizer_class`, and keeps only the vocabulary
-and merges of tokenizer.json. Nothing stops that but an `auto_map`, which has a cost: a copy that is loaded
-without trust_remote_code and saved again keeps the entry, loses the file that it names, and no longer
-loads with the flag. So a folder gets one only where its ids would otherwise be wrong.
+Next to the config.json of a few model types, it ignores `tokenizer_class` and reads only the vocabulary and the
+merges from tokenizer.json. Only an `auto_map` prevents that, and it has a cost. If the folder is loaded without
+trust_remote_code and saved again, the copy keeps the entry but not the file that it names, and then fails to
+load with that flag. So a folder gets an `auto_map` only if its ids would otherwise be wrong.
 """
 
 import json
@@ -11,8 +11,9 @@ from pathlib import Path
 
 from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
 
+from ...runtime.members.patterns import QWEN2_PATTERN
 from ...runtime.members.spec import Spec, steps
-from ..editing.patterns import QWEN2_PATTERN, QWEN3_5_PATTERN
+from ..editing.patterns import QWEN3_5_PATTERN
 
 LOADER_FILE = "tokenization_as_saved.py"
 LOADER_SOURCE = '''from transformers import PreTrainedTokenizerFast
@@ -28,26 +29,26 @@ REBUILT = {
     **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"), QWEN3_5_PATTERN),
     **dict.fromkeys(("hyperclovax_vision_v2", "siglip2")),
 }
-"""The model types that get a stock pipeline, each with its split pattern if the pipeline is Qwen's."""
+"""The model types that always get their built-in pipeline. The value is the split pattern, if it is Qwen's."""
 
 
 def needs_loader(spec: Spec, folder: Path, kind: type | None, edited: bool) -> bool:
-    """Whether the model in `folder`, or else a model of the tokenizer's own family, would change `spec`.
+    """Tell whether the class of the model in `folder` would change `spec`. With no model, go by the pattern.
 
-    `kind` is the tokenizer's named class. One that is `edited` makes every named class raise an error.
+    `kind` is the tokenizer's named class. If the tokenizer is `edited`, every named class raises an error on it.
     """
     if (model_type := _model_type(folder)) in REBUILT:
         is_own_class = kind is not None and kind.__name__ == TOKENIZER_MAPPING_NAMES.get(model_type)
-        return edited or not (is_own_class or _is_stock(spec, REBUILT[model_type]))
+        return edited or not (is_own_class or _is_built_in(spec, REBUILT[model_type]))
     used = [step["pattern"].get("Regex", "") for step in steps(spec["pre_tokenizer"]) if "pattern" in step]
     for stock in (QWEN2_PATTERN, QWEN3_5_PATTERN):
-        tail = stock[stock.index(r"|\p{N}|") :]  # Growing edits only what comes before the digits.
+        tail = stock[stock.index(r"|\p{N}|") :]  # The tools edit only the part before the digits.
         if any(pattern.endswith(tail) for pattern in used):
-            return model_type is None and (edited or not _is_stock(spec, stock))
+            return model_type is None and (edited or not _is_built_in(spec, stock))
     return False
 
 
-def _is_stock(spec: Spec, pattern: str | None) -> bool:
+def _is_built_in(spec: Spec, pattern: str | None) -> bool:
     if any(
         spec["model"].get(option) for option in ("ignore_merges", "byte_fallback", "dropout", "unk_token")
     ):

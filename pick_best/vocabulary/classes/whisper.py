@@ -1,7 +1,7 @@
 """Whisper is the one base whose special ids must move.
 
-Its tokenizer, `generate` and the speech pipeline take every id from the end of text on for a special
-token, and every id after those for a timestamp. So new tokens have to come before them.
+Its tokenizer, `generate` and the speech pipeline treat every id from `<|endoftext|>` on as a special
+token, and every id after those as a timestamp. So new tokens have to come before them.
 """
 
 from collections.abc import Collection, Mapping

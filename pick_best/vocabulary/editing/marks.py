@@ -1,7 +1,7 @@
 """Keep combining marks inside words.
 
-The GPT-2, Llama 3 and Qwen patterns end a word at every mark. No token can then span a Hindi, Tamil or
-Thai syllable, however long one trains.
+The split patterns of GPT-2, Llama 3 and Qwen end a word at every combining mark. Then no token can cover
+a Hindi, Tamil or Thai syllable, no matter how long the training runs.
 """
 
 from collections.abc import Mapping
@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import regex
 
 from ...runtime.members.behaviour import added_methods
-from ...runtime.members.patterns import LETTERS_AND_MARKS, MARKS
+from ...runtime.members.patterns import LETTERS_AND_MARKS, MARKS, QWEN2_PATTERN
 from ...runtime.members.spec import Spec
-from .patterns import QWEN2_PATTERN, QWEN3_5_PATTERN
+from .patterns import QWEN3_5_PATTERN
 from .spec import explicit_steps, is_byte_level, set_pre_tokenizer, split_on
 
 MARK = regex.compile(f"[{MARKS}]")
@@ -24,8 +24,8 @@ _MARKED_SHARE = 0.02
 
 
 @dataclass
-class Offer:
-    """The pattern to use if the words have marks, and what to tell the user in that case."""
+class PatternProposal:
+    """The spec to use if the corpus turns out to have marks, and the note for the user in that case."""
 
     spec: Spec | None = None
     note: str | None = None
@@ -33,33 +33,34 @@ class Offer:
     """False if the pattern also splits some text without marks differently than the base's file does."""
 
     @classmethod
-    def refused(cls, reason: str) -> "Offer":
+    def refused(cls, reason: str) -> "PatternProposal":
         return cls(
             None, f"The split pattern still cuts words at combining marks, which costs tokens: {reason}."
         )
 
 
-def offer_pattern(spec: Spec, kind: type, *, marks: bool, llama_cpp: bool) -> Offer:
-    """`kind` is the base's class."""
+def propose_pattern(spec: Spec, kind: type, *, marks: bool, llama_cpp: bool) -> PatternProposal:
+    """Propose a split pattern that keeps marks inside words, if the base allows one. `kind` is the base's class."""
     changed = with_marks_in_words(spec) if marks else None
     if changed is None:
-        return Offer()
+        return PatternProposal()
     if added_methods(kind):
-        return Offer.refused(f"transformers loads a {kind.__name__} only with its own pattern")
+        return PatternProposal.refused(f"transformers loads a {kind.__name__} only with its own pattern")
     note = "The split pattern now keeps combining marks inside words; text without marks is split as before."
     if not llama_cpp:
-        return Offer(
-            changed, f"{note} llama.cpp does not have this pattern; --llama-cpp keeps to those that it has."
+        return PatternProposal(
+            changed,
+            f"{note} llama.cpp does not have this pattern; pass --llama-cpp to use only patterns that it has.",
         )
     first, *others = explicit_steps(spec)
     if first != split_on(QWEN2_PATTERN):
-        return Offer.refused("llama.cpp has no pattern for this base that keeps them")
+        return PatternProposal.refused("llama.cpp has no pattern for this base that keeps them")
     set_pre_tokenizer(changed, [split_on(QWEN3_5_PATTERN), *others])
-    return Offer(changed, f"{note} Convert the model for llama.cpp with `pick-best gguf`.")
+    return PatternProposal(changed, f"{note} Convert the model for llama.cpp with `pick-best gguf`.")
 
 
 def with_marks_in_words(spec: Spec) -> Spec | None:
-    """`spec` with a pattern that runs on through marks; None if its pattern does not cut at them."""
+    """Return `spec` with a pattern that keeps marks inside words, or None if its pattern already does."""
     before = list(explicit_steps(spec))
     after = list(map(_rewritten, before))
     if not is_byte_level(spec) or after == before:
@@ -69,7 +70,8 @@ def with_marks_in_words(spec: Spec) -> Spec | None:
     return changed
 
 
-def keeps_marks_our_way(spec: Spec) -> bool:
+def has_marks_pattern(spec: Spec) -> bool:
+    """Tell whether the spec's pattern was made by `with_marks_in_words`."""
     return any(LETTERS_AND_MARKS in step.get("pattern", {}).get("Regex", "") for step in explicit_steps(spec))
 
 

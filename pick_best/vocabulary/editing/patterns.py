@@ -1,7 +1,5 @@
-"""The split patterns of Qwen, which both transformers and llama.cpp have built in."""
+"""The split pattern of Qwen 3.5. It keeps marks inside words, and transformers and llama.cpp have it built in."""
 
-QWEN2_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*"
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
+from ...runtime.members.patterns import QWEN2_PATTERN
+
 QWEN3_5_PATTERN = QWEN2_PATTERN.replace(r"\p{L}+", r"[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")

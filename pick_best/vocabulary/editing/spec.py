@@ -1,4 +1,4 @@
-"""Read and edit a parsed `tokenizer.json`."""
+"""Read and edit a "spec", which is a parsed `tokenizer.json`."""
 
 import gc
 from collections.abc import Iterable, Iterator
@@ -21,16 +21,16 @@ def members_of(tokenizer: PreTrainedTokenizerFast) -> list[PreTrainedTokenizerFa
     return list(tokenizer.tokenizers) if is_composite(tokenizer) else [tokenizer]
 
 
-def plain_backend(tokenizer: PreTrainedTokenizerFast) -> Tokenizer:
-    """The backend, or a copy if the caller's last call left padding or truncation, which are not ours to reset."""
+def unpadded_backend(tokenizer: PreTrainedTokenizerFast) -> Tokenizer:
+    """Return the backend without padding or truncation. If it has either, return a copy and leave it unchanged."""
     backend = tokenizer.backend_tokenizer
     return backend_of(**spec_of(tokenizer)) if backend.truncation or backend.padding else backend
 
 
 def spec_of(tokenizer: PreTrainedTokenizerFast) -> Spec:
-    """A copy to edit, without the padding and truncation that the tokenizer's last call left behind."""
+    """Return a spec to edit, without the padding and truncation that the tokenizer's last call left behind."""
     collecting = gc.isenabled()
-    gc.disable()  # A list for each merge sets off full collections, which take longer than the parsing.
+    gc.disable()  # Creating a list for each merge triggers garbage collections that take longer than the parsing.
     try:
         return {**orjson.loads(tokenizer.backend_tokenizer.to_str()), "padding": None, "truncation": None}
     finally:
@@ -52,12 +52,12 @@ def is_wordpiece(spec: Spec) -> bool:
 
 
 def space_marker(spec: Spec) -> str:
-    """What a SentencePiece-style vocabulary writes for a space."""
+    """Return the character that a SentencePiece-style vocabulary uses for a space."""
     return next((s["replacement"] for s in steps(spec["pre_tokenizer"]) if s["type"] == "Metaspace"), "▁")
 
 
-class Spelling:
-    """Converts between a vocabulary's pieces and the bytes that they stand for."""
+class PieceCodec:
+    """Converts between a vocabulary's pieces and the bytes that they decode to."""
 
     def __init__(self, spec: Spec) -> None:
         self._marker = None if is_byte_level(spec) else space_marker(spec)
@@ -82,7 +82,7 @@ def split_on(pattern: str) -> Spec:
 
 
 def explicit_steps(spec: Spec) -> Iterator[Spec]:
-    """The pre-tokenizer's steps, with ByteLevel's built-in prefix and pattern as steps that can be edited."""
+    """Yield the pre-tokenizer's steps, with ByteLevel's built-in prefix and pattern as steps that can be edited."""
     for step in steps(spec["pre_tokenizer"]):
         if step["type"] != "ByteLevel":
             yield step
@@ -98,8 +98,8 @@ def set_pre_tokenizer(spec: Spec, sequence: Iterable[Spec]) -> None:
     spec["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": list(sequence)}
 
 
-def fold_added_tokens(spec: Spec) -> None:
-    """Write the added tokens into the model, since growing it renumbers those that sit above it."""
+def copy_added_tokens_into_model(spec: Spec) -> None:
+    """Copy the added tokens into the model's vocabulary. Otherwise appending pieces would change their ids."""
     vocab = spec["model"]["vocab"]
     if isinstance(vocab, dict):
         for token in spec["added_tokens"]:
@@ -110,7 +110,7 @@ def fold_added_tokens(spec: Spec) -> None:
 
 
 def append_pieces(spec: Spec, pieces: Iterable[str], scores: Iterable[float] | None = None) -> None:
-    """Give new pieces the next ids; added tokens must be folded in first. Unigram needs `scores`."""
+    """Give new pieces the next ids. Call `copy_added_tokens_into_model` first. Unigram needs `scores`."""
     vocab = spec["model"]["vocab"]
     if isinstance(vocab, dict):
         first = max(vocab.values(), default=-1) + 1
@@ -126,7 +126,7 @@ def piece_ids(spec: Spec) -> dict[str, int]:
 
 
 def replace_vocabulary(spec: Spec, pieces: list[str]) -> None:
-    """Make `pieces` the vocabulary, in that order, and renumber all that refers to an id.
+    """Make `pieces` the vocabulary, in that order, and update everything that refers to an id.
 
     They must include the added tokens and the unknown token. Merges that lose a piece are dropped.
     """

@@ -1,4 +1,4 @@
-"""SentencePiece's `.model` files: find a base's, read a bare one, and grow one in step with a spec."""
+"""Find the SentencePiece `.model` file of a base, convert such a file to a spec, and add new pieces to it."""
 
 import json
 from collections.abc import Collection
@@ -32,7 +32,7 @@ def model_of(tokenizer: PreTrainedTokenizerFast) -> bytes | None:
 
 
 def read_model(path: Path) -> tuple[Spec, dict[str, Any]]:
-    """The spec and the special tokens of a bare `.model` file."""
+    """Convert a `.model` file to a spec, and return that with the special tokens."""
     proto = _parsed(path.read_bytes())
     if proto is None or proto.trainer_spec.model_type not in (_UNIGRAM, _BPE):
         raise ValueError(
@@ -59,25 +59,25 @@ def read_model(path: Path) -> tuple[Spec, dict[str, Any]]:
     control = [piece.piece for piece in proto.pieces if piece.type in (_UNKNOWN, _CONTROL)]
     backend.add_special_tokens([AddedToken(piece, normalized=False) for piece in control])
     spec = json.loads(backend.to_str())
-    if own := [piece.piece for piece in proto.pieces if piece.type == _USER_DEFINED]:
-        isolate(spec, own)
+    if user_defined := [piece.piece for piece in proto.pieces if piece.type == _USER_DEFINED]:
+        isolate(spec, user_defined)
     roles = {f"{role}_token": getattr(trainer, f"{role}_piece") for role in ("unk", "bos", "eos", "pad")}
     return spec, {role: piece for role, piece in roles.items() if piece in control}
 
 
 def grown_model(data: bytes, spec: Spec, symbols: Collection[str]) -> bytes | None:
-    """The model `data` with the pieces that `spec` has after its own; None if they are unrelated."""
+    """Append the new pieces of `spec` to the `.model` in `data`. Return None if the two are unrelated."""
     proto, names, ids = _parsed(data), spellings(spec), piece_ids(spec)
     # XLM-R's ids are those of its model plus one.
     shifts = [ids[p.piece] - index for index, p in enumerate(proto.pieces) if p.piece in ids]
     if 2 * len(shifts) < len(proto.pieces):
         return None
     first = len(proto.pieces) + int(np.median(shifts))
-    whole = {symbol.replace(" ", "▁") for symbol in symbols}
+    symbol_pieces = {symbol.replace(" ", "▁") for symbol in symbols}
     kinds = {t["content"]: _CONTROL if t["special"] else _USER_DEFINED for t in spec["added_tokens"]}
-    kinds.update(dict.fromkeys(whole, _USER_DEFINED))
+    kinds.update(dict.fromkeys(symbol_pieces, _USER_DEFINED))
     for piece in proto.pieces:
-        if piece.type == _NORMAL and piece.piece in whole:
+        if piece.type == _NORMAL and piece.piece in symbol_pieces:
             piece.type = _USER_DEFINED
     # In BPE the score is the merge's priority. Mistral's lowest is -1e9, where floats are 64 apart.
     lowest = min(piece.score for piece in proto.pieces)
@@ -98,20 +98,20 @@ def grown_model(data: bytes, spec: Spec, symbols: Collection[str]) -> bytes | No
 
 
 def add_implied_merges(spec: Spec, new: Collection[str]) -> None:
-    """SentencePiece joins any two pieces that spell a third, so a new piece can complete an old one."""
-    vocab, merges, fresh = spec["model"]["vocab"], spec["model"]["merges"], set(new)
+    """Add the merges that make an old piece from a new one. SentencePiece joins any two pieces that form a third."""
+    vocab, merges, new_pieces = spec["model"]["vocab"], spec["model"]["merges"], set(new)
     control = {token["content"] for token in spec["added_tokens"]}
-    old = (p for p in vocab if p not in fresh and p not in control and not BYTE_PIECE.fullmatch(p))
-    first_new = len(merges) - sum(len(piece) > 1 for piece in fresh)
+    old = (p for p in vocab if p not in new_pieces and p not in control and not BYTE_PIECE.fullmatch(p))
+    first_new = len(merges) - sum(len(piece) > 1 for piece in new_pieces)
     merges[first_new:first_new] = [
         [left, right]
         for piece in old
-        for left, right in _cuts(piece)
-        if (left in fresh and right in vocab) or (right in fresh and left in vocab)
+        for left, right in _two_way_splits(piece)
+        if (left in new_pieces and right in vocab) or (right in new_pieces and left in vocab)
     ]
 
 
-def _cuts(piece: str) -> list[tuple[str, str]]:
+def _two_way_splits(piece: str) -> list[tuple[str, str]]:
     return [(piece[:cut], piece[cut:]) for cut in range(1, len(piece))]
 
 
@@ -124,7 +124,7 @@ def _model(proto: Any) -> models.Model:
     merges = [
         (left, right)
         for piece in sorted(scores, key=lambda piece: -scores[piece])
-        for left, right in _cuts(piece)
+        for left, right in _two_way_splits(piece)
         if left in scores and right in scores
     ]
     ids = {piece.piece: index for index, piece in enumerate(proto.pieces)}
@@ -134,7 +134,7 @@ def _model(proto: Any) -> models.Model:
 
 
 def _parsed(data: bytes) -> Any:
-    """None for other files of the same name, such as Llama 3's, which is tiktoken's."""
+    """Parse a `.model` file. Return None if it has another format, as Llama 3's tiktoken file does."""
     try:
         proto = sentencepiece_model_pb2.ModelProto.FromString(data)  # type: ignore[attr-defined]
     except DecodeError:

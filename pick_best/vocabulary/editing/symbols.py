@@ -1,4 +1,4 @@
-"""Symbols of the user's own, which stay one token wherever they occur."""
+"""Add the user's symbols: strings that must be one token wherever they occur."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...runtime.members.spec import Spec, from_byte_level, steps, to_byte_level
 from .spec import (
-    Spelling,
+    PieceCodec,
     append_pieces,
     backend_of,
     explicit_steps,
@@ -34,7 +34,7 @@ def read_symbols(source: Symbols) -> list[str]:
 
 
 def add_symbols(spec: Spec, symbols: list[str]) -> None:
-    """Add `symbols` to a spec whose added tokens are folded in."""
+    """Add `symbols` to a spec that `editable_spec` returned."""
     present = {token["content"] for token in spec["added_tokens"]}
     if not (symbols := [symbol for symbol in symbols if symbol not in present]):
         return
@@ -42,13 +42,13 @@ def add_symbols(spec: Spec, symbols: list[str]) -> None:
         for symbol in symbols:
             add_whole_token(spec, symbol)
         return
-    # An added token is simplest, but has two traps. The text after one gets a dummy prefix, so "a<x>b"
-    # decodes as "a<x> b". And "±" is also how a byte-level vocabulary spells 0xB1, whose id it would take.
+    # An added token is simplest, but has two problems. The text after it gets a dummy prefix, so "a<x>b" decodes
+    # as "a<x> b". And a byte-level vocabulary writes the byte 0xB1 as "±", so that symbol would take its id.
     prefixed = not is_byte_level(spec) or any(step["type"] == "Metaspace" for step in explicit_steps(spec))
     known = piece_ids(spec)
-    as_words = [symbol for symbol in symbols if prefixed or (symbol in known and _misread(symbol))]
+    as_words = [symbol for symbol in symbols if prefixed or (symbol in known and _looks_byte_level(symbol))]
     if as_words:
-        pieces = dict.fromkeys(map(Spelling(spec).write, map(str.encode, as_words)))
+        pieces = dict.fromkeys(map(PieceCodec(spec).write, map(str.encode, as_words)))
         new = [piece for piece in pieces if piece not in known]
         append_pieces(spec, new, [0.0] * len(new))
         isolate(spec, as_words if is_byte_level(spec) else pieces)
@@ -65,13 +65,13 @@ def add_whole_token(spec: Spec, content: str, **flags: bool) -> None:
         append_pieces(spec, [content], [0.0])
     unset = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
     spec["added_tokens"].append({"id": ids.get(content, len(ids)), "content": content, **unset, **flags})
-    if is_byte_level(spec) and _misread(content):
-        respell = {
+    if is_byte_level(spec) and _looks_byte_level(content):
+        escape = {
             "pattern": {"Regex": rf"\A{re.escape(content)}\z"},
             "content": to_byte_level(content.encode()),
         }
-        # The longest goes first, since respelling lengthens and could otherwise make another symbol.
-        chain = [{"type": "Replace", **respell}, *steps(spec["decoder"])]
+        # The longest goes first. A replacement makes a token longer, and could otherwise turn it into another symbol.
+        chain = [{"type": "Replace", **escape}, *steps(spec["decoder"])]
         chain.sort(key=lambda step: -len(step["content"]) if step["type"] == "Replace" else 0)
         spec["decoder"] = {"type": "Sequence", "decoders": chain}
 
@@ -93,8 +93,8 @@ def isolate(spec: Spec, strings: Iterable[str]) -> None:
     set_pre_tokenizer(spec, sequence)
 
 
-def _misread(text: str) -> bool:
-    """Whether the byte-level decoder would take this text for spelled bytes, as it does "café"."""
+def _looks_byte_level(text: str) -> bool:
+    """Tell whether the byte-level decoder would read this text as other bytes, as it does with "café"."""
     return from_byte_level(text) != text.encode()
 
 
@@ -106,7 +106,7 @@ def _check(spec: Spec, symbols: list[str]) -> None:
             tokens = [backend.id_to_token(index) for index in ids]
             raise ValueError(
                 f"The symbol {symbol!r} cannot stay whole: this base rewrites or splits it, into {tokens}. "
-                "Leave it out, or respell it."
+                "Leave it out, or write it differently."
             )
 
 

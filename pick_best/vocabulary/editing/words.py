@@ -1,4 +1,4 @@
-"""Count a corpus's words as a tokenizer's model would meet them, in memory that follows the distinct words.
+"""Count the words that a pre-tokenizer makes of a corpus. Memory grows only with the number of distinct words.
 
 Pre-tokenizers are slow, and most words repeat. So the text is first cut at single spaces, which no
 word spans, and only the distinct chunks are normalized and pre-tokenized.
@@ -25,17 +25,19 @@ _BATCH_CHARACTERS = 2_000_000
 _HELD_CHARACTERS = 8_000_000
 
 
-def count_words(spec: Spec, texts: Iterable[str], whole: Iterable[str] = ()) -> Counter[str]:
-    """How often each word occurs. Added tokens, and the strings in `whole`, are left out.
+def count_words(spec: Spec, texts: Iterable[str], symbols: Iterable[str] = ()) -> Counter[str]:
+    """Count how often each word occurs. Added tokens, and the strings in `symbols`, are left out.
 
-    Words are normalized. They are plain text for a byte-level model, and in its own spelling (`▁the`)
+    Words are normalized. They are plain text for a byte-level model, and in the vocabulary's form (`▁the`)
     for any other.
     """
     split, words = word_splitter(spec), Counter[str]()
-    cut_out = sorted({*whole, *(token["content"] for token in spec["added_tokens"])}, key=len, reverse=True)
+    excluded = sorted(
+        {*symbols, *(token["content"] for token in spec["added_tokens"])}, key=len, reverse=True
+    )
     chunks: dict[str, int] = {}
     for batch in batches(texts, _BATCH_CHARACTERS):
-        counted = _count_chunks(batch, "|".join(map(re.escape, cut_out)))
+        counted = _count_chunks(batch, "|".join(map(re.escape, excluded)))
         for chunk in counted.keys() & chunks.keys():
             counted[chunk] += chunks[chunk]
         chunks.update(counted)
@@ -68,7 +70,7 @@ def pre_tokenize(spec: Spec) -> Splitter:
 
 def word_splitter(spec: Spec) -> Splitter:
     """A function from a short text to its words."""
-    if pattern := _sole_pattern(spec):  # Several times faster than a call into `tokenizers`.
+    if pattern := _single_pattern(spec):  # Several times faster than a call into `tokenizers`.
         find, normalizer = pattern.findall, shell(normalizer=spec["normalizer"]).normalizer
         return find if normalizer is None else lambda text: find(normalizer.normalize_str(text))
 
@@ -79,15 +81,15 @@ def word_splitter(spec: Spec) -> Splitter:
         return lambda text: [
             w for w in pre_tokens(text) if len(w) <= spec["model"]["max_input_chars_per_word"]
         ]
-    # SentencePiece's pipelines hardly split, so its trainer's rules apply: letters, digits and signs apart.
+    # SentencePiece's pipelines hardly split, so follow its trainer: separate letters, digits and punctuation.
     space = regex.escape(space_marker(spec))
     rules = regex.compile(rf"{space}?(?:[\p{{L}}{MARKS}]+|[^\p{{L}}\p{{N}}\s{space}]+)|(?s:.)")
     restored = " " if any(step["type"] == "Prepend" for step in steps(spec["normalizer"])) else ""
     return lambda text: [w for token in pre_tokens(text.removeprefix(restored)) for w in rules.findall(token)]
 
 
-def _sole_pattern(spec: Spec) -> regex.Pattern[str] | None:
-    """The one pattern that does all of a byte-level pipeline's splitting, if `regex` reads it alike."""
+def _single_pattern(spec: Spec) -> regex.Pattern[str] | None:
+    """Return the pattern that does all of a byte-level pipeline's splitting, if `regex` gives the same matches."""
     match list(steps(spec["pre_tokenizer"])):
         case [{"type": "ByteLevel", "use_regex": True, "add_prefix_space": False}]:
             return regex.compile(GPT2_PATTERN)
@@ -99,23 +101,23 @@ def _sole_pattern(spec: Spec) -> regex.Pattern[str] | None:
     return None
 
 
-def _count_chunks(texts: list[str], cut_out: str) -> dict[str, int]:
+def _count_chunks(texts: list[str], excluded: str) -> dict[str, int]:
     encoded = [text.encode() for text in texts]
     data = pa.py_buffer(b"".join(encoded))
     raw = np.frombuffer(data, np.uint8)
-    cuts = np.zeros(len(raw) + 1, bool)
+    boundaries = np.zeros(len(raw) + 1, bool)
     visible = raw > 32
-    cuts[1:-2] = (raw[1:-1] == 32) & visible[:-2] & visible[2:] if len(raw) > 2 else False
-    cuts[np.cumsum([0, *map(len, encoded)])] = True
-    offsets = np.flatnonzero(cuts).astype(np.int64)
+    boundaries[1:-2] = (raw[1:-1] == 32) & visible[:-2] & visible[2:] if len(raw) > 2 else False
+    boundaries[np.cumsum([0, *map(len, encoded)])] = True
+    offsets = np.flatnonzero(boundaries).astype(np.int64)
     # Built from buffers, because `pa.array` spends a second importing pandas.
     chunks = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, pa.py_buffer(offsets), data])
     counted = pc.value_counts(chunks)
     distinct = counted.field("values")
     counts = dict(zip(distinct.to_pylist(), counted.field("counts").to_pylist(), strict=True))
-    if cut_out:
-        for chunk in distinct.filter(pc.match_substring_regex(distinct, cut_out)).to_pylist():
+    if excluded:
+        for chunk in distinct.filter(pc.match_substring_regex(distinct, excluded)).to_pylist():
             count = counts.pop(chunk)
-            for part in filter(None, re.split(cut_out, chunk)):
+            for part in filter(None, re.split(excluded, chunk)):
                 counts[part] = counts.get(part, 0) + count
     return counts

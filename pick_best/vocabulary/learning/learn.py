@@ -1,4 +1,4 @@
-"""Learn new pieces from counted words, by going on merging where a model stops."""
+"""Learn new pieces from counted words: encode them with the base, and continue BPE training from there."""
 
 import sys
 from collections import Counter
@@ -12,7 +12,7 @@ import numpy as np
 
 from ...progress import tracked
 from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, unknown_id
-from ..editing.spec import Spelling, append_pieces, is_byte_level, is_wordpiece, piece_ids
+from ..editing.spec import PieceCodec, append_pieces, is_byte_level, is_wordpiece, piece_ids
 from .limits import Limits, nearly_none_ascii
 from .pairs import GAP, best_merges
 from .segment import segment
@@ -20,9 +20,9 @@ from .unigram import add_by_frequency
 from .wordpiece import add_most_used, character_counts
 
 # Without byte fallback a missing character is lost text, which outweighs any saving.
-_LOST = 10**12
-# Many merged pieces are only steps towards longer ones. Unigram and WordPiece need none, and pick from more.
-_SURPLUS = 2
+_COST_OF_UNKNOWN = 10**12
+# Many merged pieces are only steps towards longer ones. Unigram and WordPiece skip those, so they need more.
+_CANDIDATES_PER_PIECE = 2
 
 
 class Merge(NamedTuple):
@@ -36,15 +36,15 @@ class Merge(NamedTuple):
 class Learned:
     merges: list[Merge]
     pieces: list[str]
-    """The characters, and then what each merge makes."""
+    """The new characters, followed by the result of each merge."""
     rarest: int | None
-    """How often the words hold the rarest piece, leaving out the characters that text is lost without."""
+    """How often the rarest piece occurs. Characters that would otherwise be unknown do not count."""
 
 
 class Learner:
-    """Learns only as far as it is asked to, so that several sizes cost no more than the largest.
+    """Learns merges on demand and remembers them, so that trying several sizes costs no more than the largest.
 
-    `spec` has its added tokens folded in, and is not changed.
+    `spec` must come from `editable_spec`, and is not changed.
     """
 
     def __init__(self, spec: Spec, words: Mapping[str, int], limits: Limits) -> None:
@@ -74,14 +74,16 @@ class Learner:
         return Learned(merges, [*characters, *(merge.piece for merge in merges)], min(counts, default=None))
 
     def grown(self, budget: int) -> tuple[Spec, list[str]]:
-        """The spec with up to `budget` more pieces, and those pieces."""
+        """Return the spec with up to `budget` more pieces, and those pieces."""
         spec = _editable(self._spec)
         if spec["model"]["type"] == "Unigram":
-            return spec, add_by_frequency(spec, self._words, self.best(_SURPLUS * budget).pieces, budget)
+            return spec, add_by_frequency(
+                spec, self._words, self.best(_CANDIDATES_PER_PIECE * budget).pieces, budget
+            )
         if is_wordpiece(spec):
             allowed = [
                 piece
-                for piece in self.best(_SURPLUS * budget).pieces
+                for piece in self.best(_CANDIDATES_PER_PIECE * budget).pieces
                 if piece not in self._limits.kept.pieces
             ]
             return spec, add_most_used(spec, self._words, allowed, budget)
@@ -90,10 +92,10 @@ class Learner:
         spec["model"]["merges"] += ([merge.left, merge.right] for merge in learned.merges)
         return spec, learned.pieces
 
-    def grown_sparing_ascii(self, budget: int) -> tuple[Spec, list[str]]:
-        """As `grown`; but a few ASCII pieces among many others are not worth changing the ids of English."""
+    def grown_without_stray_ascii(self, budget: int) -> tuple[Spec, list[str]]:
+        """Do what `grown` does, but drop the ASCII pieces if they are few. They would change the ids of English."""
         spec, pieces = self.grown(budget)
-        tokens = [] if self._limits.keep_ascii else list(map(Spelling(spec).read, pieces))
+        tokens = [] if self._limits.keep_ascii else list(map(PieceCodec(spec).read, pieces))
         if not (nearly_none_ascii(tokens) and any(map(bytes.isascii, tokens))):
             return spec, pieces
         return Learner(self._spec, self._words, replace(self._limits, keep_ascii=True)).grown(budget)
@@ -104,7 +106,7 @@ def _editable(spec: Spec) -> Spec:
 
 
 def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) -> dict[str, int]:
-    """The characters worth a piece of their own, with their counts, best first."""
+    """Count the characters that the vocabulary lacks. Those that save the most come first."""
     if is_byte_level(spec):
         return {}
     counts = Counter[str]()
@@ -115,11 +117,11 @@ def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) ->
             for char in word:
                 counts[char] += count
     # `sentencepiece` refuses a model that has NUL in a piece.
-    read, barred = Spelling(spec).read, {*piece_ids(spec), *limits.kept.words, *limits.kept.pieces, "\0"}
+    read, excluded = PieceCodec(spec).read, {*piece_ids(spec), *limits.kept.words, *limits.kept.pieces, "\0"}
     savings = {
         piece: _saving(spec, piece, count)
         for piece, count in counts.items()
-        if piece not in barred and not (limits.keep_ascii and read(piece).isascii())
+        if piece not in excluded and not (limits.keep_ascii and read(piece).isascii())
     }
     return {
         piece: counts[piece] for piece in sorted(savings, key=lambda p: (-savings[p], p)) if savings[piece]
@@ -127,13 +129,13 @@ def _missing_characters(spec: Spec, words: Mapping[str, int], limits: Limits) ->
 
 
 def _saving(spec: Spec, character: str, count: int) -> int:
-    return count * (len(character.encode()) - 1 if spec["model"].get("byte_fallback") else _LOST)
+    return count * (len(character.encode()) - 1 if spec["model"].get("byte_fallback") else _COST_OF_UNKNOWN)
 
 
 def _merges(spec: Spec, words: Mapping[str, int], limits: Limits) -> Iterator[Merge]:
-    """The merges that the limits allow, best first."""
+    """Yield the merges that the limits allow, the most frequent first."""
     names = [name or "" for name in spellings(spec)]
-    taken, read = set(names), Spelling(spec).read
+    taken, read = set(names), PieceCodec(spec).read
     prefix = spec["model"].get("continuing_subword_prefix") or ""
     kept_pairs = limits.kept.pairs
     kept_words = limits.kept.words if spec["model"]["type"] == "Unigram" else ""
@@ -148,17 +150,17 @@ def _merges(spec: Spec, words: Mapping[str, int], limits: Limits) -> Iterator[Me
         taken.add(piece)
         return True
 
-    for left, right, count in best_merges(*_laid_out(spec, words, names), len(names), accept):
+    for left, right, count in best_merges(*_flat_tokens(spec, words, names), len(names), accept):
         yield Merge(names[left], names[right], names[-1], count)
 
 
-def _laid_out(spec: Spec, words: Mapping[str, int], names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The words' tokens with a gap around each word, and each position's weight."""
+def _flat_tokens(spec: Spec, words: Mapping[str, int], names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the tokens of all words in one array, with a GAP around each word, and each position's weight."""
     ids, lengths = segment(spec, list(words))
-    # A byte piece is not the text that it is spelled with, and neither is the unknown token.
-    inert = [] if (unknown := unknown_id(spec)) is None else [unknown]
+    # The names of byte pieces and of the unknown token are not their text, so they cannot be joined to others.
+    unmergeable = [] if (unknown := unknown_id(spec)) is None else [unknown]
     if spec["model"].get("byte_fallback"):
-        inert += [index for index, name in enumerate(names) if BYTE_PIECE.fullmatch(name)]
-    tokens = np.insert(np.where(np.isin(ids, inert), GAP, ids), np.cumsum([0, *lengths.tolist()]), GAP)
+        unmergeable += [index for index, name in enumerate(names) if BYTE_PIECE.fullmatch(name)]
+    tokens = np.insert(np.where(np.isin(ids, unmergeable), GAP, ids), np.cumsum([0, *lengths.tolist()]), GAP)
     weights = np.repeat(np.fromiter(words.values(), np.int64, len(words)), lengths + 1)
     return tokens, np.append(weights, 0)

@@ -1,4 +1,4 @@
-"""What a new token may not be: too long, plain ASCII, or a change to text whose ids must stay."""
+"""Limits on new tokens: their length, whether they may be ASCII, and the texts whose ids must not change."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,8 +10,8 @@ from transformers import PreTrainedTokenizerFast
 from ...corpus.batching import batches
 from ...runtime.members.spec import Spec
 from ..classes.pipeline import class_pattern_with_marks, file_spec
-from ..editing.marks import Offer, keeps_marks_our_way
-from ..editing.spec import backend_of, is_wordpiece, plain_backend
+from ..editing.marks import PatternProposal, has_marks_pattern
+from ..editing.spec import backend_of, is_wordpiece, unpadded_backend
 from ..editing.words import word_splitter
 from .wordpiece import pieces_that_change
 
@@ -19,12 +19,13 @@ MAX_TOKEN_LENGTH = 32
 
 
 @dataclass
-class Kept:
-    """A text corpus whose ids must not change, reduced to what could change them."""
+class KeptTexts:
+    """A summary of the corpus whose ids must not change. It holds what a new token must avoid."""
 
     pairs: set[tuple[int, int]] = field(default_factory=set)
+    """The pairs of ids that are neighbours in these texts, and so must not merge."""
     words: str = ""
-    """Its distinct words in the model's spelling, end to end. Unigram may re-cut any part of a word."""
+    """The distinct words, joined into one string. Unigram could use any part of them that became a piece."""
     pieces: set[str] = field(default_factory=set)
     """The pieces that WordPiece would prefer to those that its words have now."""
     needs_base_pattern: bool = False
@@ -34,22 +35,24 @@ class Kept:
     class_pattern: Spec | None = None
     """The class's pre-tokenizer with marks inside words, if that gives these texts the class's ids."""
 
-    def allows(self, offer: Offer) -> Offer:
-        """Return `offer`, or a version of it under which these texts keep their ids, or a refusal."""
-        if not (offer.spec and (self.needs_base_pattern or self.needs_base_class)):
-            return offer
+    def allows(self, proposal: PatternProposal) -> PatternProposal:
+        """Return `proposal`, or a version of it under which these texts keep their ids, or a refusal."""
+        if not (proposal.spec and (self.needs_base_pattern or self.needs_base_class)):
+            return proposal
         if self.needs_base_class and self.class_pattern:
-            return Offer(
-                {**offer.spec, "pre_tokenizer": self.class_pattern}, offer.note, changes_only_marks=False
+            return PatternProposal(
+                {**proposal.spec, "pre_tokenizer": self.class_pattern},
+                proposal.note,
+                changes_only_marks=False,
             )
-        return Offer.refused("changing it would change the kept ids")
+        return PatternProposal.refused("changing it would change the kept ids")
 
 
 @dataclass
 class Limits:
     max_length: int = MAX_TOKEN_LENGTH
     keep_ascii: bool = False
-    kept: Kept = field(default_factory=Kept)
+    kept: KeptTexts = field(default_factory=KeptTexts)
 
     def __post_init__(self) -> None:
         if self.max_length < 1:
@@ -67,12 +70,12 @@ def read_kept(
     with_marks: Spec | None,
     texts: Iterable[str],
     symbols: Collection[str] = (),
-) -> Kept:
-    """`with_marks` is the spec with a changed pattern, if that is being considered."""
-    loaded = plain_backend(tokenizer)  # Its class may cut text otherwise than `spec` does.
+) -> KeptTexts:
+    """Read the texts whose ids must not change. `with_marks` is the spec with the proposed pattern, if any."""
+    loaded = unpadded_backend(tokenizer)  # Its class may split text differently than `spec` does.
     base, changed = backend_of(**spec), with_marks and backend_of(**with_marks)
-    kept, words = Kept(), set[str]()
-    if with_marks and keeps_marks_our_way(with_marks):
+    kept, words = KeptTexts(), set[str]()
+    if with_marks and has_marks_pattern(with_marks):
         kept.class_pattern = class_pattern_with_marks(tokenizer, spec)
     like_class = kept.class_pattern and backend_of(**spec | {"pre_tokenizer": kept.class_pattern})
     for batch in batches(texts, 200_000):
@@ -92,7 +95,7 @@ def read_kept(
             )
         words.update(plain.replace("\n", " \n ").split(" "))
     if is_wordpiece(spec):
-        return Kept(
+        return KeptTexts(
             pieces=set(pieces_that_change(spec, set(chain.from_iterable(map(word_splitter(spec), words)))))
         )
     kept.words = "".join(f"▁{word}" for word in words)
@@ -100,8 +103,8 @@ def read_kept(
 
 
 def same_in_file_and_class(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> list[str]:
-    """The texts that can keep their ids in every runtime when the pipeline changes."""
-    backends = plain_backend(tokenizer), backend_of(**file_spec(tokenizer))
+    """Select the texts that get the same ids from the tokenizer's class and from its tokenizer.json."""
+    backends = unpadded_backend(tokenizer), backend_of(**file_spec(tokenizer))
     rows = (_ids(backend, texts) for backend in backends)
     return [text for text, loaded, filed in zip(texts, *rows, strict=True) if loaded == filed]
 
@@ -120,8 +123,8 @@ def mostly_not_ascii(words: Mapping[str, int]) -> bool:
 
 
 def nearly_none_ascii(tokens: Collection[bytes]) -> bool:
-    """Whether new tokens are so seldom ASCII that they must come from text that is mostly not.
+    """Tell whether so few of the new tokens are ASCII that they must come from another script.
 
-    `verify` sees no training text and goes by this, so the tools honour it too.
+    `verify` cannot see the training text and uses this test instead, so the other tools must respect it.
     """
     return 10 * sum(map(bytes.isascii, tokens)) < len(tokens)

@@ -1,7 +1,7 @@
 """The BPE trainer: merge the most frequent pair of neighbouring tokens, again and again.
 
 A Python loop over occurrences is too slow, and so is a round of numpy calls for each merge. So a round
-takes every leading pair that provably cannot affect the others, and merges them all at once. Each
+takes all of the most frequent pairs that cannot affect each other, and merges them all at once. Each
 merge is still a most frequent pair at its turn.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 GAP = -1
-"""Stands between words, and in place of tokens that must not merge."""
+"""This value separates words, and replaces tokens that must not merge."""
 
 _SHORTLIST = 600
 _NO_PAIR = 0
@@ -34,25 +34,25 @@ def best_merges(
     pairs = _Pairs(tokens, weights)
     after_refused: set[int] = set()
     before_refused: set[int] = set()
-    while leaders := pairs.leaders():
+    while most_frequent := pairs.most_frequent():
         chosen: list[int] = []
         lefts: set[int] = set()
         rights: set[int] = set()
         # A new pair (x, ab) is no more frequent than (x, a) was. So nothing unseen can outrank
-        # `floor`, the count of the first pair that touches a chosen one.
-        floor = 0
-        for pair, left, right, count in leaders:
-            if count < floor:
+        # `min_count`, the count of the first pair that touches a chosen one.
+        min_count = 0
+        for pair, left, right, count in most_frequent:
+            if count < min_count:
                 break
             if left in rights or right in lefts:
-                floor = count
+                min_count = count
             elif accept(left, right):
                 yield Merge(left, right, count)
                 chosen.append(pair)
                 lefts.add(left)
                 rights.add(right)
                 if left == right or left in after_refused or right in before_refused:
-                    floor = count
+                    min_count = count
             else:
                 pairs.count[pair] = 0
                 before_refused.add(left)
@@ -65,7 +65,7 @@ def best_merges(
 class _Pairs:
     """Words as linked lists, with each pair's count and places.
 
-    All occurrences of a pair appear in the round that makes its younger token. So a pair's places are
+    All occurrences of a pair appear in the round that makes the newer of its tokens. So a pair's places are
     one slice of `places`, written once; `pair_at` tells which of them still hold it.
     """
 
@@ -79,20 +79,20 @@ class _Pairs:
         self.places = np.empty(3 * size, np.int32)
         self.key, self.count, self.start = (np.zeros(3 * size + 2, np.int64) for _ in range(3))
         self.known = _NO_PAIR + 1
-        # The shortlist holds every pair whose count reaches the bar, oldest first.
-        self.shortlist, self.bar = np.empty(0, np.intp), np.iinfo(np.int64).max
+        # The shortlist holds every pair whose count reaches the threshold, oldest first.
+        self.shortlist, self.threshold = np.empty(0, np.intp), np.iinfo(np.int64).max
         self._record(np.arange(size - 1))
 
-    def leaders(self) -> Iterator[tuple[int, int, int, int]] | None:
+    def most_frequent(self) -> Iterator[tuple[int, int, int, int]] | None:
         """The most frequent pairs, as (pair, left, right, count), the oldest first among equals."""
-        self.shortlist = self.shortlist[self.count[self.shortlist] >= self.bar]
+        self.shortlist = self.shortlist[self.count[self.shortlist] >= self.threshold]
         if not 0 < len(self.shortlist) < 2 * _SHORTLIST:
             alive = self.shortlist if len(self.shortlist) else np.flatnonzero(self.count[: self.known] > 0)
             if not len(alive):
                 return None
             counts, cut = self.count[alive], max(len(alive) - _SHORTLIST, 0)
-            self.bar = np.partition(counts, cut)[cut]
-            self.shortlist = alive[counts >= self.bar]
+            self.threshold = np.partition(counts, cut)[cut]
+            self.shortlist = alive[counts >= self.threshold]
         order = np.argsort(-self.count[self.shortlist], kind="stable")
         return self._described(self.shortlist[order])
 
@@ -152,5 +152,5 @@ class _Pairs:
         self.start[first:end], self.start[end] = starts + used, used + len(at)
         self.places[used : used + len(at)] = at
         self.pair_at[at] = np.cumsum(opens) + (first - 1)
-        self.shortlist = np.concatenate([self.shortlist, np.flatnonzero(counts >= self.bar) + first])
+        self.shortlist = np.concatenate([self.shortlist, np.flatnonzero(counts >= self.threshold) + first])
         self.known = end

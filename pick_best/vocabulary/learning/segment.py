@@ -1,4 +1,4 @@
-"""Encode counted words with a model alone, into flat arrays."""
+"""Encode words that are already pre-tokenized, with only the tokenizer's model, into flat arrays."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress
@@ -21,7 +21,7 @@ _HASH_BITS = 22
 
 
 def segment(spec: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The ids of `count_words`' words end to end, and how many each word has."""
+    """Encode the words of `count_words`. Return all ids in one array, and the number of ids of each word."""
     model = {**spec["model"], "dropout": None} if spec["model"]["type"] == "BPE" else spec["model"]
     if is_byte_level(spec) and fastokens:
         return _segment_bytes(model, words)
@@ -37,8 +37,10 @@ def segment(spec: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
 def _segment_bytes(model: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     # Loading a model takes longer than encoding, so the engine gets only the pieces that may occur.
     # It also gets every byte: it raises on one that the vocabulary lacks, where `tokenizers` drops it.
-    vocab = model["vocab"]  # Whisper's holds the empty string.
-    pieces = dict.fromkeys([*to_byte_level(bytes(range(256))), *_plausible(list(filter(None, vocab)), words)])
+    vocab = model["vocab"]  # Whisper's vocabulary includes the empty string.
+    pieces = dict.fromkeys(
+        [*to_byte_level(bytes(range(256))), *_pieces_that_may_occur(list(filter(None, vocab)), words)]
+    )
     small = {piece: index for index, piece in enumerate(pieces)}
     merges = [pair for pair in model["merges"] if "".join(pair) in small]
     spec = {"model": {**model, "vocab": small, "merges": merges}, "pre_tokenizer": _BYTES_ONLY}
@@ -51,12 +53,12 @@ def _segment_bytes(model: Spec, words: Sequence[str]) -> tuple[np.ndarray, np.nd
     return ids, np.diff(offsets)
 
 
-def _plausible(pieces: list[str], words: Sequence[str]) -> Iterable[str]:
+def _pieces_that_may_occur(pieces: list[str], words: Sequence[str]) -> Iterable[str]:
     """The pieces whose every run of four bytes is in some word. The parts of such a piece pass too."""
     seen = np.zeros(1 << _HASH_BITS, bool)
     for start in range(0, len(words), _BATCH):
         seen[_gram_hashes("".join(words[start : start + _BATCH]).encode())] = True
-    # An added token may be spelled outside the alphabet. Any byte will do for it, as it never merges.
+    # An added token may have characters outside the byte alphabet. It never merges, so any byte can stand for them.
     alphabet = np.zeros(0x110000, np.uint8)
     alphabet[list(map(ord, to_byte_level(bytes(range(256)))))] = range(256)
     data = alphabet[np.frombuffer("".join(pieces).encode("utf-32-le"), np.uint32)]

@@ -1,7 +1,7 @@
 """Score new Unigram pieces on the base's scale.
 
-A score is a log-probability in the base's training data. A new corpus's frequencies overstate it, by
-as much as they overstate the scores of the base's own pieces.
+A score is a log-probability in the base's training data. A piece is more frequent in the new corpus than it
+would be there. That difference is measured on the base's own pieces, and subtracted from the new scores.
 """
 
 import zlib
@@ -47,19 +47,21 @@ def ordinary_scores(spec: Spec) -> list[float]:
 
 
 def add_scored(spec: Spec, proposed: Mapping[str, float]) -> None:
-    """Append pieces with scores near those proposed: in the base's range, and enough to be produced."""
+    """Append pieces. Each score is moved into the base's range, and raised until the piece beats its own parts."""
     scale = ordinary_scores(spec)
     lowest, highest = (scale[-1], scale[0]) if scale else (-np.inf, 0.0)
     scores = dict(spec["model"]["vocab"])
     for piece in sorted(proposed, key=len):
         # Equal scores make ties, which `sentencepiece` and `tokenizers` break differently.
         spread = _MARGIN * zlib.crc32(piece.encode()) / 2**32
-        score = max(min(proposed[piece], highest - _MARGIN), lowest, _best_cut(piece, scores) + _MARGIN)
+        score = max(
+            min(proposed[piece], highest - _MARGIN), lowest, _best_split_score(piece, scores) + _MARGIN
+        )
         scores[piece] = float(np.float32(score + spread))
     append_pieces(spec, proposed, [scores[piece] for piece in proposed])
 
 
-def _best_cut(text: str, scores: Mapping[str, float]) -> float:
+def _best_split_score(text: str, scores: Mapping[str, float]) -> float:
     best = [0.0]
     for end in range(1, len(text) + 1):
         best.append(max(best[start] + scores.get(text[start:end], -np.inf) for start in range(end)))

@@ -26,9 +26,10 @@ def add_most_used(spec: Spec, words: Mapping[str, int], candidates: list[str], b
 
 
 def character_counts(spec: Spec, words: Mapping[str, int]) -> Counter[str]:
-    """How often the words need each one-character piece.
+    """Count how often the words need each one-character piece.
 
-    One missing piece makes a whole word unknown, so a character gets its other position too, if it can have it.
+    One missing piece makes a whole word unknown. So each character is listed both as a word's start and as a
+    continuation, unless the pre-tokenizer always separates it.
     """
     prefix, split, counts = spec["model"]["continuing_subword_prefix"], word_splitter(spec), Counter[str]()
     for word, count in words.items():
@@ -41,7 +42,7 @@ def character_counts(spec: Spec, words: Mapping[str, int]) -> Counter[str]:
 
 
 def pieces_that_change(spec: Spec, words: Iterable[str]) -> Iterator[str]:
-    """Every piece that would change the ids of one of these words: a longer match where a token starts."""
+    """Yield every piece that would change the ids of these words, by matching more text where a token starts."""
     vocab, prefix = spec["model"]["vocab"], spec["model"]["continuing_subword_prefix"]
     for word in words:
         start = 0

@@ -1,1 +1,1 @@
-"""Get the same ids in llama.cpp."""
+"""Convert models for llama.cpp, and make sure that it gives the same ids."""

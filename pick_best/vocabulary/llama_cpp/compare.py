@@ -31,10 +31,10 @@ def find_program(name: str) -> str:
 
 
 def ordinary_spec(tokenizer: PreTrainedTokenizerFast) -> Spec:
-    """The spec that llama.cpp has to match. It follows tokenizer.json, and not a class of transformers."""
+    """Return the spec that llama.cpp has to match. It follows tokenizer.json, and not a class of transformers."""
     if is_composite(tokenizer):
         raise ValueError(
-            f"{name_of(tokenizer)!r} is a composite, which llama.cpp cannot run; flatten it with "
+            f"{name_of(tokenizer)!r} is a composite, which llama.cpp cannot run; make an ordinary tokenizer with "
             "`pick-best merge`, and adapt the model to the result."
         )
     return file_spec(tokenizer)
@@ -43,7 +43,7 @@ def ordinary_spec(tokenizer: PreTrainedTokenizerFast) -> Spec:
 def differences(
     spec: Spec, gguf: Path, samples: Iterable[str], corpus: Iterable[str] = ()
 ) -> Iterator[str | None]:
-    """The first difference in each passage, or None. The vocabulary's own tokens are checked too."""
+    """Yield the first difference in each passage, or None. The vocabulary's own tokens are checked too."""
     if not gguf.is_file():
         raise FileNotFoundError(f"{gguf} is not a file; name a GGUF file.")
     program, backend = find_program("llama-tokenize"), backend_of(**spec)
@@ -67,11 +67,11 @@ def differences(
 
 
 def _passages(spec: Spec, samples: Iterable[str], corpus: Iterable[str]) -> Iterator[str]:
-    """Many texts in one, since each run of the program loads the vocabulary anew.
+    """Join many texts into each passage, because every run of the program loads the vocabulary again.
 
-    They leave out what llama.cpp reads in its own way, with the base as with the result: text that is not
-    in NFC, and a space at the very start. Outside the corpus, they also leave out runs of spaces under
-    SentencePiece, and Hangul under WordPiece.
+    The passages avoid the text that llama.cpp reads differently even with the original model: text that is not
+    in NFC, and a space at the very start. The built-in texts also avoid runs of spaces for SentencePiece, and
+    Hangul for WordPiece.
     """
     composed = [step for step in steps(spec["normalizer"]) if step["type"] == "NFC"]
     normalize = shell(normalizer={"type": "Sequence", "normalizers": composed}).normalizer.normalize_str
@@ -99,7 +99,7 @@ def _tokenize(program: str, gguf: Path, text: str, special: bool) -> list[int]:
         lines = run.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
         cause = next((line for line in lines if "error" in line.lower()), lines[-1])
         raise ValueError(
-            f"llama-tokenize cannot read {gguf.name} ({cause.strip()}); pass a whole GGUF file, from a "
+            f"llama-tokenize cannot read {gguf.name} ({cause.strip()}); pass a complete GGUF file, from a "
             "converter of about the same version."
         )
     return json.loads(run.stdout)

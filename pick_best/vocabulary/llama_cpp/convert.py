@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...runtime.members.sources import load_tokenizer
 from ...runtime.storage.folder import staged
-from ..editing.marks import keeps_marks_our_way
+from ..editing.marks import has_marks_pattern
 from ..samples import SAMPLES
 from .compare import differences, find_program, ordinary_spec
 from .patterns import pre_tokenizer_name
@@ -53,7 +53,7 @@ def to_gguf(
         raise FileNotFoundError(f"{converter} is not a file; pass llama.cpp's convert_hf_to_gguf.py.")
     find_program("llama-tokenize")
     spec = ordinary_spec(load_tokenizer(folder))
-    if keeps_marks_our_way(spec):
+    if has_marks_pattern(spec):
         raise ValueError(
             f"The tokenizer in {folder} keeps combining marks in words by a pattern that llama.cpp does not "
             "have; make the tokenizer again with --llama-cpp, and adapt the model to that."
@@ -66,8 +66,8 @@ def to_gguf(
         difference = next(filter(None, differences(spec, file, SAMPLES)), None)
         if difference and not allow_other_ids:
             raise ValueError(
-                f"llama.cpp would give other ids, so nothing was written: {difference}. If it treats the "
-                "original model so too, or you have no such text, pass --allow-other-ids. Otherwise name the "
+                f"llama.cpp would give other ids, so nothing was written: {difference}. If it does that with the "
+                "original model too, or you have no such text, pass --allow-other-ids. Otherwise name the "
                 "right pattern with --pre-tokenizer, or make the tokenizer again with --llama-cpp."
             )
         file.rename(stage / output.name)

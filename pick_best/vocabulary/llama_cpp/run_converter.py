@@ -2,7 +2,7 @@
 
 python run_converter.py CONVERTER NAME ARGUMENT...
 
-This is a process of its own, since it changes the converter and transformers. NAME may be empty.
+It runs as a separate process, because it patches the converter and transformers. NAME may be empty.
 """
 
 import runpy
@@ -13,7 +13,7 @@ from typing import Any
 from transformers import AutoConfig, AutoTokenizer
 
 
-def distrust(loader: Any) -> None:
+def forbid_remote_code(loader: Any) -> None:
     """For some architectures, the converter would run a folder's own code without asking."""
     load = loader.from_pretrained
     loader.from_pretrained = lambda *args, **kwargs: load(*args, **{**kwargs, "trust_remote_code": False})
@@ -21,8 +21,8 @@ def distrust(loader: Any) -> None:
 
 def main(script: str, name: str, *arguments: str) -> None:
     sys.argv, sys.path[0] = [script, *arguments], str(Path(script).parent)
-    distrust(AutoConfig)
-    distrust(AutoTokenizer)
+    forbid_remote_code(AutoConfig)
+    forbid_remote_code(AutoTokenizer)
     converter = runpy.run_path(script)
     for kind in converter["ModelBase"].__subclasses__() if name else ():
         kind.get_vocab_base_pre = lambda self, tokenizer: name

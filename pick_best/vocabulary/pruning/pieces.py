@@ -1,4 +1,4 @@
-"""One vocabulary as pruning sees it: what must stay, what each token is built from, and what is left."""
+"""One vocabulary during pruning: the tokens that must stay, each token's parts, and the pruned spec."""
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -13,7 +13,7 @@ from ..editing.spec import is_byte_level, piece_ids, replace_vocabulary
 
 
 class Pieces:
-    """`spec` is this object's own, and `keep` edits it."""
+    """The tokens of one spec. `keep` edits that spec in place, so pass a copy."""
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self._model = spec, spec["model"]
@@ -22,15 +22,15 @@ class Pieces:
 
     @cached_property
     def single_bytes(self) -> set[int]:
-        """The bytes that it can spell one at a time, in any text."""
+        """The bytes that have a token of their own, which the model can use in any text."""
         if not (is_byte_level(self.spec) or self._model.get("byte_fallback")):
             return set()
         return {data[0] for data in self.bytes if data and len(data) == 1}
 
-    def required(self, spare_bytes: set[int]) -> list[int]:
-        """Added, special and single-byte tokens, and those that text would be lost without.
+    def required(self, fallback_bytes: set[int]) -> list[int]:
+        """List the tokens that must stay: added, special and single-byte ones, and those needed to lose no text.
 
-        A character may go if it is made of `spare_bytes`, which can be spelled some other way.
+        A character may be removed if all its bytes are in `fallback_bytes`, since byte tokens then encode it.
         """
         spec = self.spec
         found = {token["id"] for token in spec["added_tokens"]} | {unknown_id(spec)}
@@ -38,12 +38,12 @@ class Pieces:
             found.update(index for entry in step.get("special_tokens", {}).values() for index in entry["ids"])
             found.update(step[role][1] for role in step.keys() & {"cls", "sep"})
         found.update(index for index, data in enumerate(self.bytes) if data and len(data) == 1)
-        if len(spare_bytes) < 256:
-            found.update(i for i in self._alphabet() if not spare_bytes.issuperset(self.bytes[i] or b""))
+        if len(fallback_bytes) < 256:
+            found.update(i for i in self._alphabet() if not fallback_bytes.issuperset(self.bytes[i] or b""))
         return sorted(index for index in found if index is not None)
 
     def _alphabet(self) -> Iterator[int]:
-        """Single characters, and the pieces with a character that has no token of its own."""
+        """Yield the single characters, and the pieces with a character that has no token of its own."""
         ids, prefix, suffix = self._ids, self._prefix, self._model.get("end_of_word_suffix") or ""
         by_merging = self._model["type"] == "BPE"
         inner = {name[-1] for name in ids if len(name) == len(prefix) + 1 and name.startswith(prefix)}
@@ -58,7 +58,7 @@ class Pieces:
 
     @cached_property
     def parts(self) -> dict[int, tuple[int, int]]:
-        """The two tokens that BPE makes each token from, in the order of the merges."""
+        """For each token that a merge makes, its two parts. The order is that of the merges."""
         ids, merges = self._ids, self._model.get("merges") or ()
         parts, ambiguous = {}, set()
         for left, right in merges:
@@ -67,7 +67,7 @@ class Pieces:
                 ambiguous.add(made)
             else:
                 parts[made] = (ids[left], ids[right])
-        # A vocabulary from SentencePiece or tiktoken lists every way to make a token, and only one is taken.
+        # A vocabulary from SentencePiece or tiktoken lists every way to make a token, but BPE uses only one.
         ranks = {(left, right): rank for rank, (left, right) in enumerate(merges)} if ambiguous else {}
         for made in ambiguous:
             if len(pair := self._last_pair(made, parts, ranks)) == 2:
@@ -96,7 +96,7 @@ class Pieces:
         return sorted(self.parts, key=lambda index: len((self.names[index] or "").removeprefix(self._prefix)))
 
     def ranks(self) -> Array:
-        """Each token's place from the commonest to the rarest, in the text that it was trained on."""
+        """Rank the tokens by their frequency in the vocabulary's training text, the most frequent first."""
         ranks, vocab = np.arange(len(self.names)), self._model["vocab"]
         if isinstance(vocab, list):
             ranks[np.argsort([-score for _, score in vocab], kind="stable")] = np.arange(len(vocab))
@@ -105,7 +105,7 @@ class Pieces:
         return ranks
 
     def keep(self, kept: Collection[int]) -> Spec:
-        """The spec with only these ids, in their old order."""
+        """Return the spec with only these ids, in their old order."""
         model, names = (
             self._model,
             [name for index in sorted(kept) if (name := self.names[index]) is not None],
@@ -113,7 +113,7 @@ class Pieces:
         above = sum(name not in self._ids for name in names)
         merges = model.pop("merges", None)
         replace_vocabulary(self.spec, names)
-        # Added tokens that sat above the model stay there: inside it, they would be read as its spelling.
+        # Added tokens that were outside the model's vocabulary stay outside. Inside, they could decode differently.
         inside = model["vocab"]
         for _ in range(above):
             inside.popitem() if isinstance(inside, dict) else inside.pop()
@@ -126,7 +126,7 @@ class Pieces:
 
 
 def pruned_model(data: bytes, dropped: Collection[str | None]) -> bytes:
-    """A SentencePiece `.model` without the pieces that its `tokenizer.json` lost."""
+    """Remove from a SentencePiece `.model` the pieces that were removed from its `tokenizer.json`."""
     proto = sentencepiece_model_pb2.ModelProto.FromString(data)  # type: ignore[attr-defined]
     kept = [piece.SerializeToString() for piece in proto.pieces if piece.piece not in dropped]
     proto.ClearField("pieces")

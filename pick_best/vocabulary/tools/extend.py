@@ -8,17 +8,17 @@ from ...corpus.reader import Corpus, read_texts
 from ...runtime.members.sources import Source
 from ..base import editable_spec, finish, load
 from ..classes.pipeline import CLASS_NOTE, FILE_NOTE, named_class
-from ..editing.marks import offer_pattern
+from ..editing.marks import propose_pattern
 from ..editing.symbols import Symbols, add_symbols, add_whole_token, read_symbols
 from ..grown import SYMBOLS_KEY, GrownTokenizer
 from ..learning.learn import Learner
 from ..learning.limits import MAX_TOKEN_LENGTH, Limits, mostly_not_ascii, read_kept
 from ..learning.size import choose_size
-from ..learning.study import study
+from ..learning.study import count_training_words
 from ..llama_cpp.probe import COSTLY_NOTE, MARKER, MAX_PROBE_COST, needs_marker, probe_cost, probe_pairs
 from ..summary import HeldOut, Summary, warn_if_short
 
-_SYMBOLS_NOTE = "The symbols change how this base splits text, and llama.cpp cannot follow that"
+_SYMBOLS_NOTE = "The symbols change how this base splits text, and llama.cpp cannot split it that way"
 
 
 def extend(
@@ -62,24 +62,24 @@ def extend(
     """
     if new_tokens is not None and new_tokens < 0:
         raise ValueError(f"The number of new tokens must be 0 or more, not {new_tokens}.")
-    limits, own = Limits(max_token_length), read_symbols(symbols)
+    limits, new_symbols = Limits(max_token_length), read_symbols(symbols)
     texts = HeldOut(read_texts(corpus, column=column))
     original = load(base)
     spec = editable_spec(original, "extend")
     summary, base_splitting = Summary(len(original), len(original)), deepcopy(spec["pre_tokenizer"])
-    offered = partial(
-        offer_pattern, spec, type(original), marks=marks and new_tokens != 0, llama_cpp=llama_cpp
+    proposed = partial(
+        propose_pattern, spec, type(original), marks=marks and new_tokens != 0, llama_cpp=llama_cpp
     )
     if keep is not None:
-        limits.kept = read_kept(spec, original, offered().spec, read_texts(keep, column=column), own)
-    add_symbols(spec, own)
+        limits.kept = read_kept(spec, original, proposed().spec, read_texts(keep, column=column), new_symbols)
+    add_symbols(spec, new_symbols)
     if spec["pre_tokenizer"] != base_splitting:
         if llama_cpp:
             raise ValueError(f"{_SYMBOLS_NOTE}; leave out --symbols or --llama-cpp.")
         summary.notes.append(f"{_SYMBOLS_NOTE}.")
         limits.kept.class_pattern = None  # It does not keep the symbols whole.
-    whole = [*own, *original.init_kwargs.get(SYMBOLS_KEY, ())]
-    words = study(spec, texts, limits.kept.allows(offered()), summary, whole)
+    all_symbols = [*new_symbols, *original.init_kwargs.get(SYMBOLS_KEY, ())]
+    words = count_training_words(spec, texts, limits.kept.allows(proposed()), summary, all_symbols)
     limits.keep_ascii = mostly_not_ascii(words)
     markers = int(new_tokens != 0 and needs_marker(spec, base_splitting))
     probe = set() if markers else probe_pairs(spec, original) - limits.kept.pairs
@@ -89,8 +89,8 @@ def extend(
     )
     if new_tokens is None:
         new_tokens = choose_size(learner, texts, summary, "--new-tokens", markers)
-    grown, pieces = learner.grown_sparing_ascii(new_tokens - markers)
-    # The probe has common words of Russian, Chinese and Khmer, which some bases spell in many bytes.
+    grown, pieces = learner.grown_without_stray_ascii(new_tokens - markers)
+    # The probe has common words of Russian, Chinese and Khmer, which cost some bases many tokens.
     if (
         probe
         and limits.keep_ascii
@@ -103,14 +103,14 @@ def extend(
         add_whole_token(grown, MARKER)
     warn_if_short(len(pieces) + markers, new_tokens, "the corpus is too small for more")
 
-    tokenizer = finish(grown, original, summary, pieces, own)
+    tokenizer = finish(grown, original, summary, pieces, new_symbols)
     if limits.kept.needs_base_class and not (named_class(tokenizer) or CLASS_NOTE in summary.notes):
         raise ValueError(
             "The symbols change the pipeline, and some of the kept texts would then get other ids in "
             "transformers 5; leave out --symbols or --keep."
         )
     summary.gain = texts.gain(original, tokenizer)
-    if limits.keep_ascii and not own:
+    if limits.keep_ascii and not new_symbols:
         ids = "the ids that the base's tokenizer.json gives it" if FILE_NOTE in summary.notes else "its ids"
         summary.notes.append(f"The corpus is mostly not ASCII, so ASCII text keeps {ids}.")
     return tokenizer

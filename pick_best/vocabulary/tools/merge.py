@@ -12,9 +12,9 @@ from ...progress import tracked
 from ...runtime.members.sources import Source, is_composite
 from ...runtime.members.spec import Spec, spellings, token_bytes
 from ..base import editable_spec, finish, load
-from ..editing.marks import needs_marks, offer_pattern
+from ..editing.marks import needs_marks, propose_pattern
 from ..editing.spec import (
-    Spelling,
+    PieceCodec,
     append_pieces,
     backend_of,
     is_byte_level,
@@ -26,7 +26,7 @@ from ..editing.spec import (
 from ..editing.symbols import add_whole_token
 from ..editing.words import word_splitter
 from ..grown import GrownTokenizer
-from ..learning.limits import Kept, mostly_not_ascii, nearly_none_ascii, read_kept
+from ..learning.limits import KeptTexts, mostly_not_ascii, nearly_none_ascii, read_kept
 from ..learning.unigram import add_scored, ordinary_scores
 from ..learning.wordpiece import character_counts
 from ..llama_cpp.probe import MARKER, needs_marker, probe_pairs
@@ -73,19 +73,23 @@ def merge(
         raise ValueError("There is nothing to merge; name a donor after the base, or pass a composite.")
 
     known = set(token_bytes(spec))
-    offers = [[token for token in _ranked_tokens(donor) if token not in known] for donor in others]
+    donor_tokens = [[token for token in _ranked_tokens(donor) if token not in known] for donor in others]
     summary, base_splitting = Summary(len(primary), len(primary)), spec["pre_tokenizer"]
-    pattern = offer_pattern(spec, type(primary), marks=marks and new_tokens != 0, llama_cpp=llama_cpp)
-    kept = Kept() if keep is None else read_kept(spec, primary, pattern.spec, read_texts(keep, column=column))
+    pattern = propose_pattern(spec, type(primary), marks=marks and new_tokens != 0, llama_cpp=llama_cpp)
+    kept = (
+        KeptTexts()
+        if keep is None
+        else read_kept(spec, primary, pattern.spec, read_texts(keep, column=column))
+    )
     pattern = kept.allows(pattern)
-    if pattern.note and any(needs_marks(_as_words(offer)) for offer in offers):
+    if pattern.note and any(needs_marks(_as_words(tokens)) for tokens in donor_tokens):
         spec = pattern.spec or spec
         summary.notes.append(pattern.note)
     markers = int(needs_marker(spec, base_splitting))
     if not markers:
         kept.pairs |= probe_pairs(spec, primary)
-    add = {"BPE": _add_merged, "Unigram": _add_scored, "WordPiece": _add_whole}[spec["model"]["type"]]
-    pieces = add(spec, _take_turns(spec, offers), new_tokens and new_tokens - markers, kept)
+    add = {"BPE": _add_merged, "Unigram": _add_scored, "WordPiece": _add_wordpieces}[spec["model"]["type"]]
+    pieces = add(spec, _take_turns(spec, donor_tokens), new_tokens and new_tokens - markers, kept)
     if markers:
         add_whole_token(spec, MARKER)
     warn_if_short(len(pieces) + markers, new_tokens, "the donors have no more that the base can use")
@@ -110,21 +114,21 @@ def _as_words(tokens: Iterable[bytes]) -> dict[str, int]:
     return {token.decode(errors="replace"): 1 for token in tokens}
 
 
-def _take_turns(spec: Spec, offers: list[list[bytes]]) -> list[bytes]:
-    """The tokens that the base can use, one from each donor in turn, so that they share a budget."""
+def _take_turns(spec: Spec, donor_tokens: list[list[bytes]]) -> list[bytes]:
+    """List the tokens that the base can use, one from each donor in turn, so that the donors share a budget."""
     fits = _fits(spec)
     usable = []
-    for offer in offers:
-        if is_wordpiece(spec):  # It sets apart each sign and Chinese character, which then starts a word.
-            offer = [token if fits(token) else b" " + token for token in offer]
-        keep_ascii = mostly_not_ascii(_as_words(offer))
-        usable.append([token for token in offer if not (keep_ascii and token.isascii()) and fits(token)])
+    for tokens in donor_tokens:
+        if is_wordpiece(spec):  # It makes each punctuation mark and Chinese character a separate word.
+            tokens = [token if fits(token) else b" " + token for token in tokens]
+        keep_ascii = mostly_not_ascii(_as_words(tokens))
+        usable.append([token for token in tokens if not (keep_ascii and token.isascii()) and fits(token)])
     return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*usable)))))
 
 
 def _fits(spec: Spec) -> Callable[[bytes], bool]:
-    """Whether a token can lie inside one of the base's words, as its normalizer leaves them."""
-    split, on_bytes, write = word_splitter(spec), is_byte_level(spec), Spelling(spec).write
+    """Make a test of whether a token can occur inside a word, after the base's normalizer and pre-tokenizer."""
+    split, on_bytes, write = word_splitter(spec), is_byte_level(spec), PieceCodec(spec).write
 
     def fits(token: bytes) -> bool:
         text = token.decode(errors="ignore")
@@ -134,14 +138,14 @@ def _fits(spec: Spec) -> Callable[[bytes], bool]:
             word = text[1:] if text.startswith(" ") else "a" + text
             return bool(word) and split(word) == [word]
         word = text if on_bytes else write(token)
-        # After a letter, too: alone, a token that begins with a mark is split.
+        # Also try the token after a letter. On its own, a token that begins with a mark would be split.
         return not text or any(word in part for probe in (text, "a" + text) for part in split(probe))
 
     return fits
 
 
-def _add_merged(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept) -> list[str]:
-    write, read = Spelling(spec).write, Spelling(spec).read
+def _add_merged(spec: Spec, wanted: list[bytes], budget: int | None, kept: KeptTexts) -> list[str]:
+    write, read = PieceCodec(spec).write, PieceCodec(spec).read
     targets, budget = list(map(write, wanted)), budget and min(budget, sys.maxsize)
     steps = list(islice(_steps_towards(spec, targets, kept, lambda piece: True), budget))
     made = [read("".join(step)) for step in steps]
@@ -156,11 +160,11 @@ def _add_merged(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept)
 
 
 def _steps_towards(
-    spec: Spec, targets: list[str], kept: Kept, allow: Callable[[str], bool]
+    spec: Spec, targets: list[str], kept: KeptTexts, allow: Callable[[str], bool]
 ) -> Iterator[tuple[str, ...]]:
-    """The characters and merges that build each target from the pieces that all earlier merges leave.
+    """Yield the characters and merges that build each target, from the pieces that all earlier merges give.
 
-    Copying the donor's own merges would leave dead tokens, since the base's merges run first.
+    The base's merges run first. So copying the donor's own merges would give tokens that are never produced.
     """
     model = spec["model"]
     taken = set(spellings(spec))
@@ -172,10 +176,10 @@ def _steps_towards(
     donor_rank = {piece: rank for rank, piece in enumerate(targets)}
     ranks: dict[tuple[str, str], int] = {}
     names, kept_characters = spellings(spec), set(kept.words)
-    barred = {(names[left], names[right]) for left, right in kept.pairs}
+    blocked = {(names[left], names[right]) for left, right in kept.pairs}
     for target in tracked(targets, "Merging tokens"):
         if missing := [char for char in dict.fromkeys(target) if char not in taken]:
-            # A byte that the base drops, or spells by fallback in one token, gains nothing from a piece.
+            # A byte that the base drops, or encodes as one fallback token, gains nothing from a piece.
             if is_byte_level(spec) or any(char.isascii() or char in kept_characters for char in missing):
                 continue
             taken.update(missing)
@@ -185,7 +189,7 @@ def _steps_towards(
             free = [
                 pair
                 for pair in pairwise(parts)
-                if pair not in barred and "".join(pair) not in taken and allow("".join(pair))
+                if pair not in blocked and "".join(pair) not in taken and allow("".join(pair))
             ]
             if not free:
                 break
@@ -202,11 +206,11 @@ def _merged(parts: list[str], ranks: dict[tuple[str, str], int]) -> list[str]:
     return parts
 
 
-def _add_scored(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept) -> list[str]:
-    """A donor's scores are on another scale, so its nth token scores like the base's nth."""
+def _add_scored(spec: Spec, wanted: list[bytes], budget: int | None, kept: KeptTexts) -> list[str]:
+    """Add Unigram pieces. A donor's scores are on another scale, so its nth token gets the base's nth score."""
     known, scale = piece_ids(spec), ordinary_scores(spec)
-    spelled = map(Spelling(spec).write, wanted)
-    offered = dict.fromkeys(piece for token in spelled for piece in (*token, token))
+    written = map(PieceCodec(spec).write, wanted)
+    offered = dict.fromkeys(piece for token in written for piece in (*token, token))
     pieces = list(
         islice(
             (piece for piece in offered if piece not in known and piece not in kept.words),
@@ -217,9 +221,13 @@ def _add_scored(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept)
     return pieces
 
 
-def _add_whole(spec: Spec, wanted: list[bytes], budget: int | None, kept: Kept) -> list[str]:
-    """WordPiece needs no steps towards a token, but one missing character makes a whole word unknown."""
-    known, write, words = piece_ids(spec), Spelling(spec).write, [token.decode().strip() for token in wanted]
+def _add_wordpieces(spec: Spec, wanted: list[bytes], budget: int | None, kept: KeptTexts) -> list[str]:
+    """Add each token with its characters. WordPiece has no merges, but a missing character makes a word unknown."""
+    known, write, words = (
+        piece_ids(spec),
+        PieceCodec(spec).write,
+        [token.decode().strip() for token in wanted],
+    )
     forms = defaultdict[str, list[str]](list)
     for piece in character_counts(spec, dict.fromkeys(words, 1)):
         forms[piece[-1]].append(piece)

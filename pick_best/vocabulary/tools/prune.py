@@ -72,10 +72,10 @@ def _prune_ordinary(
         )
     choice = Choice([pieces], [np.arange(len(pieces.names))], ())
     symbols = {symbol.encode() for symbol in original.init_kwargs.get(SYMBOLS_KEY, ())}
-    whole = [token for token, data in enumerate(pieces.bytes) if data in symbols] if symbols else []
-    for token in (*pieces.required(pieces.single_bytes), *whole):
+    symbol_ids = [token for token, data in enumerate(pieces.bytes) if data in symbols] if symbols else []
+    for token in (*pieces.required(pieces.single_bytes), *symbol_ids):
         choice.add(0, token)
-    _check_room(size, choice.size, "its alphabet and its added and special tokens")
+    _check_min_size(size, choice.size, "its alphabet and its added and special tokens")
 
     usage = count_usage(as_composite(original), texts)
     choice.fill(usage.counts, usage.scripts, size)
@@ -84,7 +84,7 @@ def _prune_ordinary(
     if model := spm.model_of(original):
         dropped = {name for token, name in enumerate(pieces.names) if token not in kept}
         pruned.sentencepiece_model = pruned_model(model, dropped)
-    return pruned, _cost(usage.counts, choice.kept, 0)
+    return pruned, _loss_note(usage.counts, choice.kept, 0)
 
 
 def _prune_members(
@@ -93,17 +93,17 @@ def _prune_members(
     composition = original.composition
     composition.follow_backend()
     primary, *others = composition.members
-    space, members = composition.space, [Pieces(_whole_spec(member)) for member in others]
+    space, members = composition.space, [Pieces(_spec_with_merges(member)) for member in others]
     choice = Choice(
         members, space.maps[1:], [*range(space.starts[1]), *range(space.starts[-1], len(original))]
     )
-    # What a member cannot spell goes to the primary, unless length alone picks: unknown tokens are short.
-    spare = set() if original.fidelity == "any" else Pieces(primary.spec).single_bytes
+    # The primary takes the text that a member cannot encode. Under fidelity "any", an unknown token would win instead.
+    fallback_bytes = set() if original.fidelity == "any" else Pieces(primary.spec).single_bytes
     for number, pieces in enumerate(members):
-        for token in pieces.required(spare | pieces.single_bytes):
+        for token in pieces.required(fallback_bytes | pieces.single_bytes):
             choice.add(number, token)
     held = f"the primary's {space.starts[1]:,}, added tokens, and the other members' alphabets"
-    _check_room(size, choice.size, held, ", or prune the primary and compose again")
+    _check_min_size(size, choice.size, held, ", or prune the primary and compose again")
 
     usage = count_usage(original, texts)
     choice.fill(usage.counts[1:], usage.scripts, size)
@@ -112,27 +112,27 @@ def _prune_members(
         for config, pieces, kept in zip(others, members, choice.kept, strict=True)
     ]
     pruned = copy.deepcopy(original)
-    template = _moved_down(composition.processor.spec, space.starts[-1], len(original) - choice.size)
-    pruned.composition = Composition((primary, *trimmed), composition.rule, composition.added, template)
-    return pruned, _cost(usage.counts[1:], choice.kept, int(usage.counts[0].sum()))
+    processor = _moved_down(composition.processor.spec, space.starts[-1], len(original) - choice.size)
+    pruned.composition = Composition((primary, *trimmed), composition.rule, composition.added, processor)
+    return pruned, _loss_note(usage.counts[1:], choice.kept, int(usage.counts[0].sum()))
 
 
-def _moved_down(template: Spec | None, first: int, removed: int) -> Spec | None:
-    """A template holds ids, and those of tokens added later, from `first` on, come after the members'."""
+def _moved_down(processor: Spec | None, first: int, removed: int) -> Spec | None:
+    """Lower the ids in a post-processor that come after all members' ids, which are those from `first` on."""
 
     def moved(index: int) -> int:
         return index - removed if index >= first else index
 
-    template = copy.deepcopy(template)
-    for step in steps(template):
+    processor = copy.deepcopy(processor)
+    for step in steps(processor):
         for entry in step.get("special_tokens", {}).values():
             entry["ids"] = list(map(moved, entry["ids"]))
         for role in step.keys() & {"cls", "sep"}:
             step[role][1] = moved(step[role][1])
-    return template
+    return processor
 
 
-def _whole_spec(member: MemberConfig) -> Spec:
+def _spec_with_merges(member: MemberConfig) -> Spec:
     return orjson.loads(member.to_json(member.spec))
 
 
@@ -142,7 +142,7 @@ def _with_spec(member: MemberConfig, spec: Spec) -> MemberConfig:
     return replace(member, name=name, pipeline=dumps(spec), merges=dumps(merges))
 
 
-def _check_room(size: int, least: int, held: str, other_fix: str = "") -> None:
+def _check_min_size(size: int, least: int, held: str, other_fix: str = "") -> None:
     if size < least:
         raise ValueError(
             f"A size of {size:,} is below the {least:,} ids that the tokenizer must keep ({held}); "
@@ -150,12 +150,12 @@ def _check_room(size: int, least: int, held: str, other_fix: str = "") -> None:
         )
 
 
-def _cost(counts: Sequence[Array], kept: Sequence[set[int]], untouched: int) -> str:
+def _loss_note(counts: Sequence[Array], kept: Sequence[set[int]], untouched: int) -> str:
     total = sum(int(row.sum()) for row in counts)
     lost = total - sum(int(row[list(tokens)].sum()) for row, tokens in zip(counts, kept, strict=True))
     if not lost:
         return "Every token that the corpus uses was kept."
     return (
         f"Of the corpus's {total + untouched:,} tokens, {lost:,} ({lost / (total + untouched):.2%}) "
-        "were removed ones, and will be spelled in smaller pieces."
+        "were removed, and will be encoded as smaller pieces."
     )

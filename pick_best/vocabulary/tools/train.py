@@ -5,13 +5,13 @@ from ...runtime.members.sources import Source
 from ...runtime.members.spec import Spec, spellings, steps, to_byte_level, unknown_id
 from ..base import editable_spec, load
 from ..classes.whisper import last_tokens, move_last
-from ..editing.marks import offer_pattern
-from ..editing.spec import Spelling, is_byte_level, is_wordpiece, replace_vocabulary
+from ..editing.marks import propose_pattern
+from ..editing.spec import PieceCodec, is_byte_level, is_wordpiece, replace_vocabulary
 from ..grown import SYMBOLS_KEY, GrownTokenizer, build_tokenizer
 from ..learning.learn import Learner
 from ..learning.limits import MAX_TOKEN_LENGTH, Limits
 from ..learning.size import choose_size
-from ..learning.study import study
+from ..learning.study import count_training_words
 from ..summary import HeldOut, Summary, warn_if_short
 
 
@@ -59,11 +59,11 @@ def train(
             f"take {len(required):,}. Pass a larger --vocab-size."
         )
     replace_vocabulary(spec, required)
-    summary, offer = (
+    summary, proposal = (
         Summary(len(original), len(original)),
-        offer_pattern(spec, type(original), marks=marks, llama_cpp=llama_cpp),
+        propose_pattern(spec, type(original), marks=marks, llama_cpp=llama_cpp),
     )
-    learner = Learner(spec, study(spec, texts, offer, summary, symbols), limits)
+    learner = Learner(spec, count_training_words(spec, texts, proposal, summary, symbols), limits)
     if vocab_size is None:
         vocab_size = choose_size(learner, texts, summary, "--vocab-size", len(required))
     spec, pieces = learner.grown(vocab_size - len(required))
@@ -78,7 +78,7 @@ def train(
 
 
 def _required_pieces(spec: Spec, symbols: list[str]) -> list[str]:
-    """What the pipeline refers to, and the bytes that let it spell any text."""
+    """List the tokens that the pipeline refers to, and the byte tokens with which it can encode any text."""
     pieces = [token["content"] for token in spec["added_tokens"]]
     if (unknown := unknown_id(spec)) is not None:
         pieces.append(spellings(spec)[unknown])
@@ -88,8 +88,8 @@ def _required_pieces(spec: Spec, symbols: list[str]) -> list[str]:
     if is_byte_level(spec):
         pieces += sorted(to_byte_level(bytes(range(256))))
     elif spec["model"].get("byte_fallback"):
-        # Fallback would spell the space marker's own bytes, and an ASCII byte piece can never merge.
+        # Byte fallback would encode the space marker as its own bytes, and byte pieces can never merge.
         pieces += [f"<0x{byte:02X}>" for byte in range(256)]
-        pieces += Spelling(spec).write(bytes(range(32, 127)))
-    pieces += [Spelling(spec).write(symbol.encode()) for symbol in symbols if symbol not in pieces]
+        pieces += PieceCodec(spec).write(bytes(range(32, 127)))
+    pieces += [PieceCodec(spec).write(symbol.encode()) for symbol in symbols if symbol not in pieces]
     return list(dict.fromkeys(pieces))

@@ -34,23 +34,24 @@ _EXCERPT = 200
 @dataclass
 class Check:
     promise: str
+    """What must be true, as a sentence."""
     checked: int = 0
     failed: int = 0
     offenders: list[str] = field(default_factory=list)
     """The first 100,000 failures."""
 
-    def record(self, offence: str | None) -> None:
+    def record(self, failure: str | None) -> None:
         self.checked += 1
-        if offence is not None:
+        if failure is not None:
             self.failed += 1
             if len(self.offenders) < _MAX_OFFENDERS:
-                self.offenders.append(offence)
+                self.offenders.append(failure)
 
 
 @dataclass(frozen=True)
 class Verdict:
     checks: dict[str, Check]
-    """By name: "ids", "alive", "length", "ascii", "round_trip" and "gguf". Those that do not apply are absent."""
+    """The checks that apply, out of "ids", "alive", "length", "ascii", "round_trip" and "gguf"."""
 
     @property
     def ok(self) -> bool:
@@ -96,14 +97,19 @@ def verify(
         for difference in differences(ordinary_spec(new), Path(gguf), SAMPLES, texts):
             checks["gguf"].record(difference)
     if base is None:
-        return Verdict(checks or {"alive": _alive(new, {})})
+        return Verdict(checks or {"alive": _reachable(new, {})})
     old = load(base)
     # The generic class follows tokenizer.json, so the base must follow its file too.
     if named_class(old) and not (named_class(new) or is_composite(new) or follows_class(spec_of(new), old)):
         old = from_spec(file_spec(old), **all_settings_of(old))
     vocab = old.get_vocab()
     return Verdict(
-        {"ids": _ids_kept(new, vocab), "alive": _alive(new, vocab), **_on_texts(new, old, texts), **checks}
+        {
+            "ids": _ids_kept(new, vocab),
+            "alive": _reachable(new, vocab),
+            **_on_texts(new, old, texts),
+            **checks,
+        }
     )
 
 
@@ -113,13 +119,15 @@ def _ids_kept(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
         check.promise += ", and Whisper's special tokens are last"
         old = old | {token: index for index, token in enumerate(last, len(ids) - len(last))}
     for token in sorted(old, key=old.__getitem__):
-        fate = f"is now {ids[token]}" if token in ids else "is gone"
+        outcome = f"is now {ids[token]}" if token in ids else "is gone"
         wanted = "must be" if last else "was"
-        check.record(None if ids.get(token) == old[token] else f"{token!r} {wanted} {old[token]} and {fate}")
+        check.record(
+            None if ids.get(token) == old[token] else f"{token!r} {wanted} {old[token]} and {outcome}"
+        )
     return check
 
 
-def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
+def _reachable(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
     check = Check("The model can produce each new token")
     for member in members_of(new):
         spec, tokenize = spec_of(member), member.backend_tokenizer.model.tokenize
@@ -130,7 +138,7 @@ def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
                 check, spec, (p for p, i in model["vocab"].items() if p not in old and i not in exempt)
             )
         if model["type"] not in ("BPE", "Unigram") or model.get("continuing_subword_prefix"):
-            continue  # Such a model looks pieces up, or has none that stands alone.
+            continue  # Such a model only looks pieces up, or its pieces cannot be encoded on their own.
         suffix = model.get("end_of_word_suffix") or ""
         for index, piece in enumerate(spellings(spec)):
             if piece is None or piece in old or index in exempt or BYTE_PIECE.fullmatch(piece):
@@ -142,7 +150,7 @@ def _alive(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
 
 
 def _check_inside_words(check: Check, spec: Spec, pieces: Iterable[str]) -> None:
-    """WordPiece finds any piece, unless the text is rewritten or split before it looks."""
+    """WordPiece can produce any piece, unless the normalizer or the pre-tokenizer changes its text first."""
     split, prefix = word_splitter(spec), spec["model"]["continuing_subword_prefix"]
     for piece in pieces:
         word = "a" + piece.removeprefix(prefix) if piece.startswith(prefix) else piece
@@ -156,9 +164,9 @@ def _on_texts(
     new_tokens = [token for token in dict.fromkeys(_tokens(new)) if token not in old_tokens]
     # Symbols and added tokens are cut out of any text, so they change its ids. Only the user's symbols and
     # special tokens may lengthen it: a vocabulary grown by `add_tokens` makes English up to half longer.
-    own = {*new.init_kwargs.get(SYMBOLS_KEY, ()), *_special(new)} - set(old.get_added_vocab())
-    symbols = own | (new.get_added_vocab().keys() - old.get_added_vocab().keys())
-    has_own, has_symbol = _finder(own), _finder(symbols)
+    user_tokens = {*new.init_kwargs.get(SYMBOLS_KEY, ()), *_special(new)} - set(old.get_added_vocab())
+    symbols = user_tokens | (new.get_added_vocab().keys() - old.get_added_vocab().keys())
+    has_user_token, has_symbol = _finder(user_tokens), _finder(symbols)
     checks = {"round_trip": Check("Text that round-tripped still does")}
     kind = type(members_of(old)[0].backend_tokenizer.model).__name__
     if is_composite(new) or kind == "BPE":
@@ -173,10 +181,10 @@ def _on_texts(
     texts = chain(
         SAMPLES, filter(None, words), (f"a{symbol}b {symbol} c" for symbol in sorted(symbols)), corpus
     )
-    new, old, unknown = _callable(new), _callable(old), old.unk_token_id
+    new, old, unknown = _safe_to_call(new), _safe_to_call(old), old.unk_token_id
     for batch in batches(tracked(texts, "Checking texts"), 200_000):
         for text, (before, was), (after, now) in zip(
-            batch, _tried(old, batch), _tried(new, batch), strict=True
+            batch, _encode_and_decode(old, batch), _encode_and_decode(new, batch), strict=True
         ):
             quoted = repr(text[:_EXCERPT])
             if was == text:
@@ -184,7 +192,7 @@ def _on_texts(
                     None if now == text else f"{quoted} decodes as {now[:_EXCERPT]!r}"
                 )
             # A base that loses text is short for the wrong reason.
-            if has_own(text) or (was != text and unknown in before):
+            if has_user_token(text) or (was != text and unknown in before):
                 continue
             if "length" in checks and not MARK.search(text):
                 longer = len(after) > len(before)
@@ -209,14 +217,16 @@ def _tokens(tokenizer: PreTrainedTokenizerFast) -> Iterator[bytes]:
     return filter(None, chain.from_iterable(token_bytes(spec_of(member)) for member in members_of(tokenizer)))
 
 
-def _callable(tokenizer: PreTrainedTokenizerFast) -> PreTrainedTokenizerFast:
+def _safe_to_call(tokenizer: PreTrainedTokenizerFast) -> PreTrainedTokenizerFast:
     """A call resets the backend's truncation and padding, and the caller's tokenizer must not change."""
     backend = tokenizer.backend_tokenizer
     return deepcopy(tokenizer) if backend.truncation or backend.padding else tokenizer
 
 
-def _tried(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> Iterator[tuple[list[int], str]]:
-    """Each text's ids, and what they decode to."""
+def _encode_and_decode(
+    tokenizer: PreTrainedTokenizerFast, texts: list[str]
+) -> Iterator[tuple[list[int], str]]:
+    """Return each text's ids, and what they decode to."""
     if is_composite(tokenizer):
         rows = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
         return zip(rows, tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False), strict=True)

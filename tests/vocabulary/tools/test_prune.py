@@ -87,12 +87,13 @@ def test_the_commonest_word_wins_a_tight_budget():
     pruned = prune(whole, iter([" strand" * 9 + " quick"]), vocab_size=least(whole) + 6)
     assert pruned.tokenize(" strand") == whole.tokenize(" strand")
     assert len(pruned.tokenize(" quick")) > len(whole.tokenize(" quick"))
-    assert "were removed ones" in pruned.summary.notes[0]
+    assert "were removed, and" in pruned.summary.notes[0]
 
 
-def test_spare_room_goes_to_the_corpus_script():
+@pytest.mark.parametrize("text", ["भारत", "भा र त, 1 2 3."])
+def test_spare_room_goes_to_the_corpus_script(text):
     whole = tiny.unigram("en", "hi")
-    pruned = prune(whole, iter(["भारत"]), vocab_size=least(whole) + 20)
+    pruned = prune(whole, iter([text]), vocab_size=least(whole) + 20)
     assert not [name for name in in_order(pruned)[4:] if len(name) > 1 and re.search("[a-z]", name)]
 
 

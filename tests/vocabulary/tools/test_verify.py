@@ -3,7 +3,7 @@
 import pytest
 
 from pick_best import PickBestTokenizer, extend, verify
-from pick_best.vocabulary.editing.spec import append_pieces, fold_added_tokens, spec_of
+from pick_best.vocabulary.editing.spec import append_pieces, copy_added_tokens_into_model, spec_of
 from pick_best.vocabulary.grown import build_tokenizer
 from tests import tiny
 from tests.vocabulary.cases import corpus
@@ -16,7 +16,7 @@ def failures(verdict):
 def edited(base, pieces, merges=(), *, fold=True, first=False):
     spec = spec_of(base)
     if fold:
-        fold_added_tokens(spec)
+        copy_added_tokens_into_model(spec)
     append_pieces(spec, pieces, [-99.0] * len(pieces))
     if merges:
         at = 0 if first else len(spec["model"]["merges"])
