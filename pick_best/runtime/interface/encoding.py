@@ -95,7 +95,7 @@ class EncodingMethods(PreTrainedTokenizerFast):
         self, picker: Picker, text: Any, names: list[str], asked: dict[str, Any]
     ) -> BatchEncoding | None:
         """None unless it is one short text that needs no padding, no truncation and no warning."""
-        if not isinstance(text, str) or any(map(asked.get, _NOT_FOR_A_SENTENCE)):
+        if not isinstance(text, str) or (asked and any(map(asked.get, _NOT_FOR_A_SENTENCE))):
             return None
         if asked.get("padding_strategy", "do_not_pad") != "do_not_pad" or not (
             sentence := picker.sentence(text)

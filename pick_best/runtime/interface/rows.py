@@ -65,8 +65,11 @@ class Rows(Sequence[Encoding]):
             name: self._column(name, self._kept, as_arrays and name != "offset_mapping") for name in names
         }
 
+    def word_ids(self, row: int) -> list[int | None]:
+        return list(self._word_ids[row])
+
     @lazy
-    def word_ids(self) -> list[list[int | None]]:
+    def _word_ids(self) -> list[list[int | None]]:
         if self._kept is None:
             return [encoding.word_ids for encoding in self._encodings]
         return self._column("word_ids", self._kept, False)
@@ -186,7 +189,7 @@ class Encoded(BatchEncoding):
 
     def word_ids(self, batch_index: int = 0) -> list[int | None]:
         if isinstance(self._encodings, Rows):
-            return list(self._encodings.word_ids[batch_index])
+            return self._encodings.word_ids(batch_index)
         return super().word_ids(batch_index)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,7 +4,6 @@ from typing import Any
 
 from ..picking.picker import Picker
 from ..picking.sentence import Sentence
-from ..threads import lazy
 from .rows import Options, Rows
 from .templates import PostProcessor
 
@@ -37,9 +36,8 @@ class SentenceRows(Rows):
             self._processor.trim(offsets, list(map(vocabulary.names.__getitem__, self._sentence.ids)))
         return offsets
 
-    @lazy
-    def word_ids(self) -> list[list[int | None]]:
+    def word_ids(self, row: int) -> list[int | None]:
         if words := self._sentence.word_ids(self._picker.vocabulary.table, self._picker.members[0]):
             before, _, after, _ = self._columns["word_ids"]
-            return [before + words + after]
-        return super().word_ids
+            return [before + words + after][row]
+        return super().word_ids(row)

@@ -60,6 +60,10 @@ class TokenTable:
         return counts
 
     @built_once
+    def character_list(self) -> list[int]:
+        return self.characters.tolist()
+
+    @built_once
     def anchors(self) -> list[int]:
         """For each id, the characters from its start to its first that is no space; -1 if it starts inside one."""
         spaces = [len(piece) - len(piece.lstrip(b" ") or piece) if piece else 0 for piece in self.bytes]

@@ -31,4 +31,4 @@ class Sentence(NamedTuple):
 
     def _passed(self, table: TokenTable) -> Iterator[int]:
         """How many characters have begun before each token, and after the last."""
-        return accumulate(map(table.characters.data.__getitem__, self.ids), initial=0)
+        return accumulate(map(table.character_list.__getitem__, self.ids), initial=0)

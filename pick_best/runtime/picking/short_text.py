@@ -96,15 +96,17 @@ class ShortTextRule:
         """The ids. But as soon as an offer rests on estimates, the set of members that make such an offer."""
         picked: list[int] = []
         recent: list[int] = []
-        leads, unsure, window, handicaps = 0, 0, self._window, self._handicaps
+        leads, words, unsure, is_long = 0, 0, 0, len(chunks) > self._window
         for ids, text, savings, savers, estimated, shorter in chunks:
             if text:
-                recent.append(savings)
                 leads += savings
                 unsure |= estimated
-                if len(recent) > window:
-                    leads -= recent.pop(0)
-                if savers and (offering := (leads + handicaps[len(recent)]) & savers):
+                words += 1
+                if is_long:
+                    recent.append(savings)
+                    if words > self._window:
+                        leads, words = leads - recent.pop(0), self._window
+                if savers and (offering := (leads + self._handicaps[words]) & savers):
                     if offering & unsure:
                         return offering & unsure
                     for _, member, offer in shorter:
@@ -112,7 +114,7 @@ class ShortTextRule:
                             ids = offer
                             break
             elif text is None:
-                recent, leads = [], 0
+                recent, leads, words = [], 0, 0
             picked += ids
         return picked
 
@@ -161,7 +163,8 @@ class ShortTextRule:
             if savers & member:
                 savings -= (savings + self._everyone) & (member - unit)
                 if saved > 0:
-                    shorter = sorted([*shorter, (len(own), member, [*map(to_composite, own)])])
+                    offer = (len(own), member, tuple(map(to_composite, own)))
+                    shorter = tuple(sorted([*shorter, offer])) if shorter else (offer,)
                 else:
                     savers -= member
             word[:] = ids, text, savings + saved * unit, savers, estimated - member, shorter
