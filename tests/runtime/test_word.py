@@ -238,7 +238,7 @@ def test_explain_has_a_pick_for_each_word():
         (word_table, "_WEIGHTS", np.full(256, 2, np.uint64)),
         (word_table, "MAX_IDS", 50),
         (word_table, "_MAX_SLOTTED", 9),
-        (short_text, "MAX_REMEMBERED", 3),
+        (short_text, "MAX_REMEMBERED", 60),
     ],
     ids=["one hash", "one slot", "replaced", "no free slot", "forgetful"],
 )

@@ -37,8 +37,6 @@ class WordEncoder:
         # No known pattern splits a word of Latin, Greek or Cyrillic letters.
         if self._member.pattern and text.removeprefix(" ").isalpha() and max(text) < "\u0530":
             return [to_byte_level(text.encode())]
-        return (
-            [part for part, _ in self._pre_tokenizer.pre_tokenize_str(text)]
-            if self._pre_tokenizer
-            else [text]
-        )
+        if self._pre_tokenizer is None:
+            return [text]
+        return [part for part, _ in self._pre_tokenizer.pre_tokenize_str(text)]

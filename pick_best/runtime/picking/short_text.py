@@ -21,7 +21,8 @@ from .estimates import TokenEstimates
 from .settings import WordSettings
 from .words import KEPT, SPLIT, WordCutter, links
 
-MAX_REMEMBERED = 100_000
+# All chunks are forgotten when they have this many tokens. Each counts as `_CHUNK_SIZE` more than it has.
+MAX_REMEMBERED, _CHUNK_SIZE = 2_000_000, 16
 _LANE = 24
 _TOP_BIT = 1 << (_LANE - 1)
 _LINKS = links(np.arange(256, dtype=np.uint8)).tobytes()
@@ -51,11 +52,10 @@ class ShortTextRule:
         estimates: TokenEstimates,
     ) -> None:
         self._cutter, self._flags, self._window = cutter, cutter.flags.tolist().__getitem__, settings.window
-        self._pieces, self._maps = (
-            members[0].pieces.__getitem__,
-            [ids.tolist().__getitem__ for ids in vocabulary.maps],
-        )
+        self._pieces = members[0].pieces.__getitem__
+        self._maps = [ids.tolist().__getitem__ for ids in vocabulary.maps]
         self._known: dict[tuple[int, ...], _Chunk] = {}
+        self._size = 0
 
         # With more members, fastokens would drop a cache at each call.
         self._encoders = [WordEncoder(member, len(members) <= CACHED_ENGINES) for member in members[1:]]
@@ -120,8 +120,9 @@ class ShortTextRule:
 
     def _remember(self, own: tuple[int, ...], flags: bytes) -> _Chunk:
         """Describe a new chunk, given the primary's own ids and their flags."""
-        if len(self._known) > MAX_REMEMBERED:
-            self._known = {}
+        self._size += len(own) + _CHUNK_SIZE
+        if self._size > MAX_REMEMBERED:
+            self._known, self._size = {}, 0
         if flags.translate(None, _NOT_KEPT) or (len(own) == 1 and self._cutter.is_space[own[0]]):
             text = "" if self._cutter.special.ids.isdisjoint(own) else None
             chunk = [tuple(map(self._maps[0], own)), text, 0, 0, 0, ()]
@@ -138,9 +139,8 @@ class ShortTextRule:
 
     def _most_saved(self, word: bytes, tokens: int) -> tuple[int, int]:
         """The most that each member could save on a word of so many tokens, and the set that could save any."""
-        if (
-            max(word) < _END_OF_LATIN
-        ):  # Most members have this script, but one that lacks the word must split it.
+        # Most members have the Latin script. But one that lacks the word as a token must still split it.
+        if max(word) < _END_OF_LATIN:
             boundaries = self._ones - self._holders[self._by_bytes.get(word, -1)]
         else:
             boundaries = sum(map(self._boundaries, word, word[1:]))
@@ -161,7 +161,7 @@ class ShortTextRule:
                 continue
             saved = len(ids) - len(own) if own and special.isdisjoint(own) else 0
             if savers & member:
-                savings -= (savings + self._everyone) & (member - unit)
+                savings -= (savings + self._everyone) & (member - unit)  # This clears the member's lane.
                 if saved > 0:
                     offer = (len(own), member, tuple(map(to_composite, own)))
                     shorter = tuple(sorted([*shorter, offer])) if shorter else (offer,)
