@@ -1,11 +1,16 @@
-"""How good `adapt --corpus` makes a model, and what it costs. Trained models are kept in FOLDER.
+"""Measure how good `adapt --corpus` makes a model, and what the training costs.
 
-python benchmarks/training.py train FOLDER MODEL LANGUAGE [TOKENS [composite]]   on corpus, scored on eval
-python benchmarks/training.py next_token FOLDER MODEL LANGUAGE [TOKENS]   that loss alone, after `train`
-python benchmarks/training.py distil FOLDER MODEL LANGUAGE [TOKENS]    Token Distillation's loss, after `train`
-python benchmarks/training.py write FOLDER MODEL LANGUAGE [TOKENS]     samples and their speed, after `train`
-python benchmarks/training.py choose FOLDER MODEL LANGUAGE [TOKENS]    the next sentence among four, after `train`
-python benchmarks/training.py speed FOLDER MODEL LANGUAGE [TOKENS]     a step beside a plain pass, after `train`
+    python benchmarks/training.py COMMAND FOLDER MODEL LANGUAGE [BUDGET [SIZE]]
+
+BUDGET is the number of training tokens. SIZE is the number of new tokens, or the word "composite".
+Run `train` first. It saves the model in FOLDER, where the other commands find it.
+
+train        Train on `corpus`, and score on `eval`.
+next_token   Train with the next-token loss alone.
+distil       Train with the loss of Token Distillation.
+write        Print samples, and the speed of generation.
+choose       Choose a document's second sentence among four.
+speed        Time a training step, and a plain forward and backward pass.
 """
 
 import json
@@ -23,29 +28,29 @@ from harness import data, documents
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from pick_best import adapt_model, evaluate
-from pick_best.evaluation.excerpts import opening
+from pick_best.evaluation.excerpts import first_passage
 from pick_best.evaluation.hardware import running_on, seeded
 from pick_best.evaluation.head import Head
 from pick_best.evaluation.network import Network, document_start
 from pick_best.training import losses
-from pick_best.training.batches import size
+from pick_best.training.batches import count_tokens
 from pick_best.training.plan import Plan
-from pick_best.training.texts import Texts, joined
-from pick_best.training.trainer import Lessons, Trainer
+from pick_best.training.texts import Texts, all_texts
+from pick_best.training.trainer import Trainer, TrainingData
 from pick_best.training.vocabulary import Vocabulary
 
-NEW_TOKENS, MEMBER_SIZE = 8000, 16000
+NEW_TOKENS, MEMBER_SIZE = 8000, 10_700  # A Dutch member of this size adds about 8,000 ids.
 CPU = torch.device("cpu")
 
 
 class Case:
-    def __init__(self, folder, model, language, tokens="50000", kind="extension"):
+    def __init__(self, folder, model, language, tokens="50000", kind=str(NEW_TOKENS)):
         self.model, self.language, self.tokens, self.kind = model, language, int(tokens), kind
         self.folder, self.stem = Path(folder), model.split("/")[-1]
         self.output = self.folder / f"{self.stem}-{language}-{kind}-{tokens}"
 
     def original(self, language):
-        """The original's row, which is measured once."""
+        """Return the original model's scores, which are measured once and saved."""
         path = self.folder / f"{self.stem}-{language}.json"
         if not path.exists():
             path.write_text(json.dumps(asdict(on_eval([self.model], language)[0])))
@@ -72,17 +77,21 @@ class Case:
     def trainer(self, model, plan):
         """The texts are those of `train`. English stands in for the model's samples."""
         texts = Texts.split({"corpus": documents("corpus", self.language)}, plan.seed)
-        home = [text[:300] for text in documents("corpus", "en")[:24]]
-        lessons = Lessons(joined(texts.training), joined(texts.held_out), [])
-        with mock.patch.object(Trainer, "_home_states", lambda _: states_of(model, home)):
-            return Trainer(Network(model), Vocabulary.of(model.adaptation), lessons, plan, torch.bfloat16)
+        kept = [text[:300] for text in documents("corpus", "en")[:24]]
+        training_data = TrainingData(all_texts(texts.training), all_texts(texts.held_out), [])
+        with mock.patch.object(Trainer, "_kept_states", lambda _: states_of(model, kept)):
+            return Trainer(
+                Network(model),
+                Vocabulary.from_adaptation(model.adaptation),
+                training_data,
+                plan,
+                torch.bfloat16,
+            )
 
     def before_and_after(self):
         for label, name in (("original", self.model), ("trained", self.output)):
             model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
             yield label, model, AutoTokenizer.from_pretrained(name)
-        model = self.untrained().float()
-        yield "untrained", model, model.adaptation.tokenizer
 
 
 def on_eval(models, language):
@@ -99,7 +108,7 @@ def train(case):
         case.model,
         corpus=data("corpus", f"{case.language}.jsonl.gz"),
         composite=is_composite,
-        **({"vocab_size": MEMBER_SIZE} if is_composite else {"new_tokens": NEW_TOKENS}),
+        **({"vocab_size": MEMBER_SIZE} if is_composite else {"new_tokens": int(case.kind)}),
         train_tokens=case.tokens,
         device="cpu",
         output=case.output,
@@ -111,15 +120,19 @@ def train(case):
     case.report("untrained", case.untrained(), [case.language])
 
 
-def rival(case, label, model, **weights):
+def baseline(case, label, model, **weights):
     with running_on(model, CPU):
-        print(case.trainer(model, replace(Plan(case.tokens), guide_weight=0, home_weight=0, **weights)).run())
+        print(
+            case.trainer(
+                model, replace(Plan(case.tokens), soft_target_weight=0, keep_weight=0, **weights)
+            ).run()
+        )
     case.report(label, model)
 
 
 def next_token(case):
-    """With the shared maps and the optimizer of `train`."""
-    rival(case, "next-token loss alone", case.untrained(), state_weight=0)
+    """This baseline has the shared parameters and the optimizer of `train`."""
+    baseline(case, "next-token loss alone", case.untrained(), state_weight=0)
 
 
 def distil(case):
@@ -130,12 +143,12 @@ def distil(case):
     model, logits = case.untrained(), Head.logits
     is_untied = model.get_output_embeddings().weight is not model.get_input_embeddings().weight
     with mock.patch.object(Head, "logits", lambda head, states, rows: logits(head, states.detach(), rows)):
-        rival(case, "Token Distillation", model, shared_rate=0, next_token_weight=float(is_untied))
+        baseline(case, "Token Distillation", model, shared_rate=0, next_token_weight=float(is_untied))
 
 
 def write(case):
     """The first six documents of eval are the prompts. Every sample is printed."""
-    prompts = [opening(text, 60) for text in documents("eval", case.language)[:6]]
+    prompts = [first_passage(text, 60) for text in documents("eval", case.language)[:6]]
     for label, model, tokenizer in case.before_and_after():
         network, characters, seconds = Network(model.eval()), 0, 0
         network.sample([document_start(tokenizer)], 2)  # The first call is slower than the rest.
@@ -155,12 +168,13 @@ def write(case):
 def choose(case):
     """Which of four openings of a second sentence does a document's first sentence make likeliest?
 
-    Documents come in fours, each the others' wrong answers. An opening's mean score in its four is taken off,
-    so being likely in any context does not help.
+    The documents come in groups of four, and each supplies a wrong answer for the other three. An opening's mean
+    score in its group is subtracted, so it does not help to be likely in every context.
     """
     split = (re.split(r"(?<=[.!?।])\s+|\n+", text) for text in documents("eval", case.language))
     pairs = [
-        (opening(first, 150), " " + opening(second, 50)) for first, second, *_ in (s for s in split if s[1:])
+        (first_passage(first, 150), " " + first_passage(second, 50))
+        for first, second, *_ in (s for s in split if s[1:])
     ]
     random.Random(0).shuffle(pairs)
     groups = [pairs[at : at + 4] for at in range(0, len(pairs) - 3, 4)]
@@ -191,7 +205,7 @@ def speed(case, steps=10):
             iter(trainer.batches),
             dict.fromkeys(("step", "teacher", "student", "backward", "plain"), 0.0),
         )
-        for batch in islice(stream, 4):  # The first steps all turn the axes.
+        for batch in islice(stream, 4):  # The first steps are slower, since each rotates the axes.
             trainer.step(batch)
 
         def timed(part, work):
@@ -212,13 +226,13 @@ def speed(case, steps=10):
         batches = list(islice(stream, steps))
         for batch in batches:
             with (
-                mock.patch.object(losses, "_teach", timed("teacher", losses._teach)),
+                mock.patch.object(losses, "_teacher_states", timed("teacher", losses._teacher_states)),
                 mock.patch.object(trainer.student, "states", timed("student", trainer.student.states)),
                 mock.patch.object(torch.Tensor, "backward", timed("backward", torch.Tensor.backward)),
             ):
                 timed("step", trainer.step)(batch)
             timed("plain", plain)(batch)
-    tokens = sum(map(size, batches))
+    tokens = sum(map(count_tokens, batches))
     print(f"Tokens a CPU second: {tokens / spent['step']:.0f}; plain: {tokens / spent['plain']:.0f}")
     print({part: f"{spent[part] / spent['step']:.0%}" for part in ("teacher", "student", "backward")})
 

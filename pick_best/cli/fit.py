@@ -137,9 +137,9 @@ def adapt(
     for summary in trained.summaries if trained else ():
         print_summary(summary, grown=not composite)
     out.print(
-        f"Embedding rows: {done.rows_before:,} to {done.rows_after:,}.",
-        f"{done.copied:,} tokens have the model's own rows, {done.spelled:,} start from their old pieces, "
-        f"and {done.averaged:,} from the mean of all rows.",
+        f"The number of embedding rows went from {done.rows_before:,} to {done.rows_after:,}.",
+        f"{done.copied:,} tokens keep their rows, {done.spelled:,} start from the rows of the old tokens in their "
+        f"text, and {done.averaged:,} from the mean of all rows.",
         sep="\n",
         soft_wrap=True,
     )
@@ -209,15 +209,15 @@ def evaluate(
 
 def _print_training(training: "Training") -> None:
     (_, first), (best_at, best) = training.held_out[0], training.best
-    lines = [f"Trained on {training.tokens:,} tokens. Held-out loss: {first:.4g} to {best:.4g}."]
+    lines = [f"Trained on {training.tokens:,} tokens. The held-out loss went from {first:.4g} to {best:.4g}."]
     if training.resumed_at:
-        lines.append(f"The first {training.resumed_at:,} were done by an earlier run.")
+        lines.append(f"The run was resumed from a checkpoint at {training.resumed_at:,} tokens.")
     if not best_at:
         lines.append(
-            "Training did not help, so the rows are as they started. Try a larger corpus or --train-tokens."
+            "Training did not help, so the new rows keep their initial values. Try a larger corpus or --train-tokens."
         )
     elif best_at < training.tokens:
-        lines.append(f"The rows are those after {best_at:,} tokens, which did best.")
+        lines.append(f"The held-out loss was lowest after {best_at:,} tokens, so those rows were saved.")
     out.print(*lines, sep="\n", soft_wrap=True)
 
 

@@ -1,4 +1,4 @@
-"""Read a bounded amount of each corpus, and cut texts where a reader would."""
+"""Read a limited amount of each corpus, and cut texts at the ends of sentences or words."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,19 +7,21 @@ from ..corpus.reader import Corpus, locations_of, read_texts
 from ..corpus.sources import find_sources
 from ..report.naming import corpus_names
 
-# In the order of preference: before the space after a sentence or a line's end, and before any space.
+# The best place to cut is the end of a sentence or a line. The second best is the end of a word.
 _BREAKS = (re.compile(r".*(?:[.!?।؟](?=\s)|[。！？]|\n)", re.DOTALL), re.compile(r".*\S(?=\s)", re.DOTALL))
 
 
 def read_corpora(corpus: Corpus, column: str | None, characters: int) -> dict[str, list[str]]:
-    """The texts of each named corpus, up to about `characters` in all, in equal shares from each file."""
+    """Return the texts of each corpus by name. About `characters` are read, in equal shares from each file."""
     if (locations := locations_of(corpus)) is None:
-        corpora = {"corpus": list(_first(read_texts(corpus, column=column), characters))}
+        corpora = {"corpus": list(_limit_characters(read_texts(corpus, column=column), characters))}
     else:
         files = [find_sources([location]) for location in locations]
         share = characters // max(sum(map(len, files)), 1)
         corpora = {
-            name: [text for file in group for text in _first(read_texts(file, column=column), share)]
+            name: [
+                text for file in group for text in _limit_characters(read_texts(file, column=column), share)
+            ]
             for name, group in zip(corpus_names(locations), files, strict=True)
         }
     if empty := [name for name, texts in corpora.items() if not texts] or ([] if corpora else ["corpus"]):
@@ -43,11 +45,11 @@ def passages(text: str, characters: int) -> Iterator[str]:
         start = stop
 
 
-def opening(text: str, characters: int) -> str:
+def first_passage(text: str, characters: int) -> str:
     return next(passages(text, characters))
 
 
-def _first(texts: Iterable[str], characters: int) -> Iterator[str]:
+def _limit_characters(texts: Iterable[str], characters: int) -> Iterator[str]:
     for text in texts:
         if not text.isspace():
             yield text[:characters]

@@ -10,20 +10,20 @@ _DEVICE_FIX = "pass --device cpu (device='cpu')"
 
 
 def find_device(name: str | None) -> torch.device:
-    """The named device, or else a GPU if there is one."""
+    """Return the named device. The default is a GPU if there is one, and otherwise the CPU."""
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     try:
         probe = torch.ones(1, device=name)
         probe.item()
-    except (RuntimeError, AssertionError, ImportError) as error:  # Which one depends on the build of torch.
+    except (RuntimeError, AssertionError, ImportError) as error:  # The type depends on the build of torch.
         cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
         raise ValueError(f"The device {name!r} is not available ({cause:.120}); {_DEVICE_FIX}.") from error
     return probe.device
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Without instructions for it, bfloat16 is many times slower than float32."""
+    """Without hardware support, bfloat16 is many times slower than float32."""
     if device.type == "cpu":
         # Older releases of torch cannot tell.
         return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
@@ -32,9 +32,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 @contextmanager
 def running_on(model: PreTrainedModel, device: torch.device) -> Iterator[None]:
-    """Freeze `model` and move it to `device` for the time of the block.
+    """Freeze `model` and move it to `device` until the block ends.
 
-    Half-precision weights that would be slow there are widened. That loses no bit, so they come back the same.
+    Half-precision weights that would be slow there are converted to float32, and restored exactly afterwards.
     """
     if any(parameter.is_meta for parameter in model.parameters()):
         raise ValueError("Some of the model's weights are offloaded; load it without a device_map.")
@@ -43,7 +43,7 @@ def running_on(model: PreTrainedModel, device: torch.device) -> Iterator[None]:
     slow = {torch.float16} if device.type == "cpu" else set()
     slow |= set() if has_fast_bfloat16(device) else {torch.bfloat16}
     tensors = [(t, t.dtype, t.requires_grad) for t in (*model.parameters(), *model.buffers())]
-    modes, home = {module: module.training for module in model.modules()}, model.device
+    modes, first_device = {module: module.training for module in model.modules()}, model.device
     try:
         for tensor, dtype, _ in tensors:
             if dtype in slow:
@@ -58,7 +58,7 @@ def running_on(model: PreTrainedModel, device: torch.device) -> Iterator[None]:
             f"The device {str(device)!r} ran out of memory; {fix}, or use a smaller model."
         ) from None
     finally:
-        model.to(home)
+        model.to(first_device)
         now = (*model.parameters(), *model.buffers())  # Moving a model replaces its buffers.
         for tensor, (_, dtype, trainable) in zip(now, tensors, strict=True):
             tensor.data = tensor.data.to(dtype)
@@ -69,7 +69,7 @@ def running_on(model: PreTrainedModel, device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed what `generate` draws from, and then give the caller's random state back."""
+    """Seed torch's random state until the block ends, and then restore the caller's."""
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         torch.default_generator.manual_seed(seed)
         if device.type != "cpu":

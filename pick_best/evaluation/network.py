@@ -1,4 +1,4 @@
-"""One way to run any decoder or encoder: ids in, hidden states out, and no logits that were not asked for."""
+"""Run any decoder or encoder from ids to hidden states, without computing logits."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,12 +11,13 @@ from .head import Head
 
 Ids = Sequence[Sequence[int]]
 
-# Powers of two are exact in any precision. No cap bends the first, and every cap flattens the second.
+# Powers of two are exact in any precision. A soft cap leaves the small logit almost unchanged, and turns the
+# huge one into the cap itself.
 _SMALL_LOGIT, _HUGE_LOGIT = 2.0**-4, 2.0**14
 
 
 class Network:
-    """Use it inside `running_on`. A model that does not predict the next token has no `head`."""
+    """Runs a model inside `running_on`. `head` is None if the model does not predict the next token."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         check_kind(model)
@@ -34,7 +35,7 @@ class Network:
             raise _unsupported(model, f"cannot be run on text alone: {error}") from error
 
     def states(self, rows: Ids) -> torch.Tensor:
-        """What the head reads, or an encoder's last layer, in single precision. Rows are padded on the right."""
+        """Return the last hidden states in float32, padded on the right. In a decoder, they are the input of `head`."""
         longest = max(map(len, rows))
         ids = torch.tensor([[*row, *[0] * (longest - len(row))] for row in rows], device=self.device)
         lengths = torch.tensor(list(map(len, rows)), device=self.device)
@@ -53,7 +54,7 @@ class Network:
         return read[0].float()
 
     def sample(self, prompts: Ids, tokens: int, *, top_k: int = 50) -> list[list[int]]:
-        """Exactly `tokens` more for each of `prompts`, which are of one length. The model's settings are unused."""
+        """Sample `tokens` ids after each of `prompts`, which have equal lengths. The generation config is ignored."""
         ids = torch.tensor(prompts, device=self.device)
         own, self.model.generation_config = self.model.generation_config, GenerationConfig()
         try:
@@ -80,7 +81,7 @@ class Network:
         return torch.autocast(self.device.type if fast else "cpu", torch.bfloat16, enabled=fast)
 
     def _find_head(self) -> Head | None:
-        """Found by running the model, so that no list of architectures and their settings is needed."""
+        """Find the scale and the cap of the logits by running the model, so no list of architectures is needed."""
         layer = self.model.get_output_embeddings()
         if not isinstance(layer, torch.nn.Linear) or not self.model.can_generate():
             return None
@@ -96,7 +97,7 @@ class Network:
                 return logits()[0, 0, 0].item()
 
         first, second = logits()[:, :2]
-        if (first - second).abs().max() > 0.01 * first.std():  # It reads ahead, so it is an encoder.
+        if (first - second).abs().max() > 0.01 * first.std():  # It sees later tokens, so it is an encoder.
             return None
         scale, limit = final_logit(_SMALL_LOGIT) / _SMALL_LOGIT, final_logit(_HUGE_LOGIT)
         return Head(layer, scale, limit if limit < scale * _HUGE_LOGIT / 2 else None)
@@ -109,17 +110,21 @@ def check_kind(model: PreTrainedModel) -> None:
         raise _unsupported(model, "does not read text")
 
 
-def special_frame(tokenizer: PreTrainedTokenizerFast) -> tuple[list[int], list[int]]:
-    """The special tokens that the tokenizer puts before a text, and those after it."""
+def surrounding_special_ids(tokenizer: PreTrainedTokenizerFast) -> tuple[list[int], list[int]]:
+    """Return the special ids that the tokenizer puts before a text, and those that it puts after."""
     encoding = tokenizer("a", return_special_tokens_mask=True)
     start = encoding["input_ids"][: [*encoding["special_tokens_mask"], 0].index(0)]
     return start, tokenizer.encode("")[len(start) :]
 
 
 def document_start(tokenizer: PreTrainedTokenizerFast) -> list[int]:
-    """What a decoder reads before a text's first token, so that this one is predicted too."""
-    marks = [index for index in (tokenizer.bos_token_id, tokenizer.eos_token_id) if index is not None]
-    return special_frame(tokenizer)[0] or marks[:1] or tokenizer.encode("\n", add_special_tokens=False)
+    """Return the ids that a decoder reads before a text, so that the text's first token is predicted too."""
+    separators = [index for index in (tokenizer.bos_token_id, tokenizer.eos_token_id) if index is not None]
+    return (
+        surrounding_special_ids(tokenizer)[0]
+        or separators[:1]
+        or tokenizer.encode("\n", add_special_tokens=False)
+    )
 
 
 def not_finite(subject: str) -> ValueError:

@@ -1,4 +1,4 @@
-"""What `evaluate` measured, as a table and as JSON."""
+"""The results of `evaluate`, as a table and as JSON."""
 
 import json
 import os
@@ -7,9 +7,9 @@ from pathlib import Path
 
 FORMAT, VERSION = "pick_best.evaluation", 1
 FILE_NAME = "evaluation.json"
-"""Its name in the folder of a trained model."""
+"""The name of the results file in the folder of a trained model."""
 
-# For each figure: its header, its format, and whether its change from the first model is shown.
+# Each metric has a header, a number format, and a flag that shows its change from the first model.
 _COLUMNS = {
     "tokens": ("Tokens", ",", True),
     "bits_per_byte": ("Bits per byte", ".3f", True),
@@ -20,7 +20,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Row:
-    """One model on the excerpts of one corpus. A figure that does not apply to the model is None."""
+    """The scores of one model on one corpus. A metric that does not apply to the model is None."""
 
     corpus: str
     model: str
@@ -41,28 +41,30 @@ class Row:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The rows are grouped by corpus, and the first model of each group is its reference."""
+    """The result of `evaluate`. Its rows are grouped by corpus, and each group starts with the first model."""
 
     device: str
     rows: list[Row]
 
     def headers(self) -> list[str]:
-        return ["Corpus", "Model", *(_COLUMNS[figure][0] for figure in self._figures())]
+        return ["Corpus", "Model", *(_COLUMNS[metric][0] for metric in self._measured())]
 
     def cells(self) -> list[list[str]]:
-        """The table as text that is not escaped. The first two columns hold names."""
+        """Return the cells of the table as unescaped text. The first two columns hold names."""
         references = {row.corpus: row for row in reversed(self.rows)}
         return [
-            [row.corpus, row.model, *(_cell(row, references[row.corpus], name) for name in self._figures())]
+            [row.corpus, row.model, *(_cell(row, references[row.corpus], name) for name in self._measured())]
             for row in self.rows
         ]
 
     def to_json(self) -> str:
+        """Return the results as JSON, which `push` can put on a model card."""
         document = {"format": FORMAT, "version": VERSION, **asdict(self)}
         return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
 
     @classmethod
     def load(cls, path: "str | os.PathLike[str]") -> "Evaluation":
+        """Read a file that holds the output of `to_json`."""
         try:
             saved = json.loads(Path(path).read_bytes())
             if (saved["format"], saved["version"]) != (FORMAT, VERSION):
@@ -74,13 +76,13 @@ class Evaluation:
                 "`pick-best evaluate --json`."
             ) from error
 
-    def _figures(self) -> list[str]:
+    def _measured(self) -> list[str]:
         return [name for name in _COLUMNS if any(getattr(row, name) is not None for row in self.rows)]
 
 
-def _cell(row: Row, reference: Row, figure: str) -> str:
-    _, style, shows_change = _COLUMNS[figure]
-    value, first = getattr(row, figure), getattr(reference, figure)
+def _cell(row: Row, reference: Row, metric: str) -> str:
+    _, style, shows_change = _COLUMNS[metric]
+    value, first = getattr(row, metric), getattr(reference, metric)
     if value is None:
         return ""
     change = f" ({value / first - 1:+.1%})" if shows_change and first and row is not reference else ""

@@ -1,4 +1,4 @@
-"""The figures of one model on some texts."""
+"""Score one model on some texts."""
 
 import math
 import time
@@ -10,9 +10,9 @@ import torch
 from transformers import PreTrainedTokenizerFast
 
 from ..runtime.ragged import Array
-from .excerpts import opening
+from .excerpts import first_passage
 from .hardware import seeded
-from .network import Network, document_start, not_finite, special_frame
+from .network import Network, document_start, not_finite, surrounding_special_ids
 from .results import Row
 
 _TOKENS_AT_ONCE = 512
@@ -23,13 +23,13 @@ _PROMPTS, _PROMPT_CHARACTERS, _GENERATED_TOKENS = 4, 60, 32
 class Scores:
     row: Row
     embeddings: torch.Tensor | None
-    """An encoder's, one for each text."""
+    """An encoder's embedding of each text. A decoder has none."""
 
-    def beside(self, reference: "Scores") -> Row:
-        ours, theirs = self.embeddings, reference.embeddings
-        if ours is None or theirs is None or ours.shape != theirs.shape:
+    def compared_with(self, reference: "Scores") -> Row:
+        embedded, expected = self.embeddings, reference.embeddings
+        if embedded is None or expected is None or embedded.shape != expected.shape:
             return self.row
-        return replace(self.row, similarity=torch.cosine_similarity(ours, theirs).mean().item())
+        return replace(self.row, similarity=torch.cosine_similarity(embedded, expected).mean().item())
 
 
 def score(
@@ -39,7 +39,7 @@ def score(
     names: tuple[str, str],
     speed: bool,
 ) -> Scores:
-    """`names` are those of the corpus and of the model."""
+    """Score a model. `names` holds the name of the corpus and the name of the model."""
     rows = encode(tokenizer, texts)
     row = Row(*names, len(texts), _bytes(texts), sum(map(len, rows)))
     if network.head is None:
@@ -50,9 +50,9 @@ def score(
             f"{names[1]} has unknown tokens in {names[0]}. They lose text, so its bits per byte are too low.",
             stacklevel=2,
         )
-    pace = characters_per_second(network, tokenizer, texts) if speed else None
+    rate = characters_per_second(network, tokenizer, texts) if speed else None
     return Scores(
-        replace(row, bits_per_byte=bits_per_byte(network, tokenizer, texts), characters_per_second=pace), None
+        replace(row, bits_per_byte=bits_per_byte(network, tokenizer, texts), characters_per_second=rate), None
     )
 
 
@@ -61,14 +61,16 @@ def encode(tokenizer: PreTrainedTokenizerFast, texts: Sequence[str]) -> list[lis
 
 
 def bits_per_byte(network: Network, tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> float:
-    """Unlike a loss per token, this can be compared between tokenizers."""
+    """Return the loss in bits per UTF-8 byte. Unlike a loss per token, it is comparable between tokenizers."""
     assert network.head is not None
     start, nats = document_start(tokenizer), 0.0
-    room = network.context - len(start)
+    capacity = network.context - len(start)
     rows = [
-        start + ids[at : at + room] for ids in encode(tokenizer, texts) for at in range(0, len(ids), room)
+        start + ids[at : at + capacity]
+        for ids in encode(tokenizer, texts)
+        for at in range(0, len(ids), capacity)
     ]
-    for index, states in each_states(network, rows):
+    for index, states in iter_states(network, rows):
         targets = torch.tensor(rows[index][len(start) :], device=network.device)
         nats += network.head.nats(states[len(start) - 1 : -1], targets).sum().item()
     if not math.isfinite(nats):
@@ -79,11 +81,12 @@ def bits_per_byte(network: Network, tokenizer: PreTrainedTokenizerFast, texts: l
 def embeddings(
     network: Network, tokenizer: PreTrainedTokenizerFast, texts: list[str], moved: Array | None = None
 ) -> torch.Tensor:
-    """The mean of each text's last hidden states. `moved` has the model's id for each of the tokenizer's."""
-    start, end = special_frame(tokenizer)  # Truncation by the tokenizer would stay switched on in it.
+    """Return the mean of each text's last hidden states. `moved` maps the tokenizer's ids to the model's."""
+    start, end = surrounding_special_ids(tokenizer)
+    # The ids are truncated here, because the tokenizer would keep its truncation setting after the call.
     rows = [start + ids[: network.context - len(start + end)] + end for ids in encode(tokenizer, texts)]
     rows = rows if moved is None else [moved[ids].tolist() for ids in rows]
-    means = {index: states.mean(dim=0).cpu() for index, states in each_states(network, rows)}
+    means = {index: states.mean(dim=0).cpu() for index, states in iter_states(network, rows)}
     result = torch.stack([means[index] for index in sorted(means)])
     if not result.isfinite().all():
         raise not_finite("The model's output")
@@ -91,8 +94,8 @@ def embeddings(
 
 
 def characters_per_second(network: Network, tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> float:
-    """The model goes on from the first words of a few texts, one at a time. Reading the prompts is timed too."""
-    openings = encode(tokenizer, [opening(text, _PROMPT_CHARACTERS) for text in texts[:_PROMPTS]])
+    """Time the model as it continues a few texts, one at a time. The time includes reading the prompts."""
+    openings = encode(tokenizer, [first_passage(text, _PROMPT_CHARACTERS) for text in texts[:_PROMPTS]])
     prompts = [(document_start(tokenizer) + ids)[: network.context // 2] for ids in openings]
     with seeded(0, network.device):
         network.sample(prompts[:1], 1)  # The first call is slower than the rest.
@@ -103,8 +106,8 @@ def characters_per_second(network: Network, tokenizer: PreTrainedTokenizerFast, 
 
 
 @torch.no_grad()
-def each_states(network: Network, rows: list[list[int]]) -> Iterator[tuple[int, torch.Tensor]]:
-    """The index and the states of each row that is not empty. Rows of like length are run together."""
+def iter_states(network: Network, rows: list[list[int]]) -> Iterator[tuple[int, torch.Tensor]]:
+    """Yield the index and the hidden states of each non-empty row. Rows of similar length share a batch."""
     waiting = sorted((index for index, row in enumerate(rows) if row), key=lambda index: -len(rows[index]))
     while waiting:
         count = max(_TOKENS_AT_ONCE // len(rows[waiting[0]]), 1)

@@ -1,3 +1,3 @@
-"""Let a model teach the rows of its new tokens, with every old weight frozen."""
+"""Train the embedding rows of new tokens by self-distillation, with every old weight frozen."""
 
-from .. import embeddings  # noqa: F401  Without torch, this names the extra to install.
+from .. import embeddings  # noqa: F401  Without torch, this import says which extra to install.

@@ -1,4 +1,4 @@
-"""Passages as the student reads them, with new tokens, and as the teacher does, with the old ones alone."""
+"""Batches of passages, each encoded twice: with the new tokens for the student, and without for the teacher."""
 
 import random
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ from itertools import cycle, islice
 from transformers import PreTrainedTokenizerFast
 
 from ..evaluation.excerpts import passages
-from ..evaluation.network import Network, document_start, special_frame
+from ..evaluation.network import Network, document_start, surrounding_special_ids
 from ..evaluation.scores import encode
 from .plan import Plan
 from .vocabulary import Vocabulary
 
-_POOL, _HOME_IN_POOL = 256, 24
+_POOL, _KEPT_IN_POOL = 256, 24
 Offsets = list[tuple[int, int]]
 
 
@@ -23,53 +23,54 @@ class Example:
     teacher: list[int]
     pairs: list[tuple[int, int]]
     """The positions, in the student and in the teacher, at which both have read the same text."""
-    is_home: bool
+    is_kept: bool
 
 
 def align(student: Offsets, teacher: Offsets) -> list[tuple[int, int]]:
-    """
+    """Return the pairs of a student's and a teacher's token that end at the same character.
+
     >>> align([(0, 5), (5, 6)], [(0, 2), (2, 5), (5, 6)])
     [(0, 1), (1, 2)]
     """
-    ours, theirs = _boundaries(student), _boundaries(teacher)
-    return [(position, theirs[end]) for end, position in ours.items() if end in theirs]
+    student_side, teacher_side = _boundaries(student), _boundaries(teacher)
+    return [(position, teacher_side[end]) for end, position in student_side.items() if end in teacher_side]
 
 
 def _boundaries(offsets: Offsets) -> dict[int, int]:
-    """The token that ends at each boundary. Tokens that share a character have none between them."""
+    """Map each token boundary to the token that ends there. A split inside a character is no boundary."""
     starts = [start for start, _ in offsets[1:]]
     return {end: at for at, (_, end) in enumerate(offsets) if at == len(starts) or starts[at] >= end}
 
 
 class Batches:
-    """An endless and seeded stream. No passage comes again before all have come."""
+    """An endless, seeded stream of batches. No passage is repeated until all have been used."""
 
     def __init__(
-        self, network: Network, vocabulary: Vocabulary, texts: list[str], home: list[str], plan: Plan
+        self, network: Network, vocabulary: Vocabulary, texts: list[str], kept: list[str], plan: Plan
     ) -> None:
         self._vocabulary, self._plan, self._context = vocabulary, plan, network.context
         self._is_decoder = network.head is not None
         self._new = set(vocabulary.new_ids.tolist())
         self._passages = self._cut(texts)
-        # Only home text whose ids have changed has anything to teach.
-        home = self._cut(home)[: plan.tokens // plan.passage_tokens] if home else []
-        rows = encode(vocabulary.tokenizer, home) if home else []
-        self._home = [text for text, ids in zip(home, rows, strict=True) if not self._new.isdisjoint(ids)]
+        # A kept passage is worth training on only if it contains a new token.
+        kept = self._cut(kept)[: plan.tokens // plan.passage_tokens] if kept else []
+        rows = encode(vocabulary.tokenizer, kept) if kept else []
+        self._kept = [text for text, ids in zip(kept, rows, strict=True) if not self._new.isdisjoint(ids)]
 
     def __iter__(self) -> Iterator[list[Example]]:
-        chance = random.Random(self._plan.seed)
-        texts, home = cycle(chance.sample(self._passages, len(self._passages))), iter(self._home)
+        rng = random.Random(self._plan.seed)
+        texts, kept = cycle(rng.sample(self._passages, len(self._passages))), iter(self._kept)
         while True:
             pool = [*self._examples(list(islice(texts, _POOL)), False)]
-            pool += self._examples(list(islice(home, _HOME_IN_POOL)), True)
+            pool += self._examples(list(islice(kept, _KEPT_IN_POOL)), True)
             batches: list[list[Example]] = [[]]
             for example in sorted(pool, key=lambda example: len(example.student) + len(example.teacher)):
-                if size(batches[-1]) + len(example.student) // 2 > self._plan.step_tokens:
+                if count_tokens(batches[-1]) + len(example.student) // 2 > self._plan.step_tokens:
                     batches.append([])
                 batches[-1].append(example)
             if not batches[0]:
                 raise ValueError("The tokenizer finds no words in the corpus; check the path and --column.")
-            yield from chance.sample(batches, len(batches))
+            yield from rng.sample(batches, len(batches))
 
     def _cut(self, texts: list[str]) -> list[str]:
         probe = texts[:: len(texts) // 200 + 1]
@@ -79,20 +80,22 @@ class Batches:
             part.lstrip(" ") for text in texts for part in passages(text, characters) if not part.isspace()
         ]
 
-    def _examples(self, texts: list[str], is_home: bool) -> Iterator[Example]:
+    def _examples(self, texts: list[str], is_kept: bool) -> Iterator[Example]:
         if not texts:
             return
         tokenizer, base = self._vocabulary.tokenizer, self._vocabulary.base
-        frames = [special_frame(tokenizer)]
-        if self._is_decoder:  # A prompt may or may not begin with the mark between documents.
-            frames = [(frames[0][0], []), (document_start(tokenizer), [])]
-        readings = zip(texts, _read(tokenizer, texts), _read(base, texts), cycle(frames))
-        for text, (student, ours), (teacher, theirs), (start, end) in readings:
+        specials = [surrounding_special_ids(tokenizer)]
+        if self._is_decoder:  # Prompts come both with and without the token that starts a document.
+            specials = [(specials[0][0], []), (document_start(tokenizer), [])]
+        encodings = zip(
+            texts, _encode_with_offsets(tokenizer, texts), _encode_with_offsets(base, texts), cycle(specials)
+        )
+        for text, (student, student_side), (teacher, teacher_side), (start, end) in encodings:
             if len(start) + max(len(student), len(teacher)) + len(end) > self._context:
                 yield from self._examples(
-                    list(passages(text, len(text) // 2)) if len(text) > 1 else [], is_home
+                    list(passages(text, len(text) // 2)) if len(text) > 1 else [], is_kept
                 )
-            elif len(start) + len(student) > 1 and (pairs := align(ours, theirs)):
+            elif len(start) + len(student) > 1 and (pairs := align(student_side, teacher_side)):
                 student, teacher = (
                     start + student + end,
                     start + self._vocabulary.moved[teacher].tolist() + end,
@@ -102,14 +105,16 @@ class Batches:
                     *((one + len(start), other + len(start)) for one, other in pairs),
                     *((len(student) - back, len(teacher) - back) for back in range(len(end), 0, -1)),
                 ]
-                yield Example(student, teacher, pairs, is_home)
+                yield Example(student, teacher, pairs, is_kept)
 
 
-def size(batch: list[Example]) -> int:
-    """The budget counts the student's tokens."""
+def count_tokens(batch: list[Example]) -> int:
+    """Count the student's tokens, which is what the training budget measures."""
     return sum(len(example.student) for example in batch)
 
 
-def _read(tokenizer: PreTrainedTokenizerFast, texts: list[str]) -> Iterator[tuple[list[int], Offsets]]:
+def _encode_with_offsets(
+    tokenizer: PreTrainedTokenizerFast, texts: list[str]
+) -> Iterator[tuple[list[int], Offsets]]:
     encoded = tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     return zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)

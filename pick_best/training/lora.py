@@ -1,4 +1,4 @@
-"""The next step after adapting: fine-tune with LoRA while the new rows go on learning."""
+"""Fine-tune an adapted model with LoRA, and keep training its new rows."""
 
 from typing import Any
 
@@ -6,11 +6,21 @@ from transformers import PreTrainedModel
 
 
 def add_lora(model: PreTrainedModel, **options: Any) -> Any:
-    """Wrap an adapted `model` in a PEFT model that trains LoRA weights and the new rows, and no old row.
+    """Wrap an adapted model in a PEFT model that trains LoRA weights and the rows of the new tokens.
 
-    `options` go to `peft.LoraConfig`. As with `peft.get_peft_model`, `model` itself is changed.
+    The old rows stay frozen. As with `peft.get_peft_model`, `model` itself is changed.
 
-    >>> model = add_lora(AutoModelForCausalLM.from_pretrained("gpt2-hi"), r=16)
+    >>> from transformers import AutoModelForCausalLM
+    >>> model = add_lora(AutoModelForCausalLM.from_pretrained("smollm2-hi"), r=16)
+
+    Args:
+        model: A model that `adapt` gave new tokens. It must have been saved, because an adapter finds its base
+            model by name.
+        **options: Arguments for `peft.LoraConfig`. By default, LoRA is added to all linear layers except the
+            output layer.
+
+    Returns:
+        An ordinary PEFT model. Give it to TRL's `SFTTrainer` without a `peft_config`.
     """
     try:
         import peft
@@ -22,11 +32,11 @@ def add_lora(model: PreTrainedModel, **options: Any) -> Any:
         )
     if not model.name_or_path:
         raise ValueError(
-            "The model is not saved, so an adapter would have no base to be loaded on; pass output=FOLDER to "
+            "The model is not saved, so an adapter could not find its base model; pass output=FOLDER to "
             "`adapt_model`, or call `model.save_pretrained(FOLDER)` first."
         )
     embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
-    # PEFT follows a tie by itself.
+    # PEFT handles a tied output layer by itself.
     layers = [embedding] if head is None or head.weight is embedding.weight else [embedding, head]
     defaults = {
         "target_modules": "all-linear",

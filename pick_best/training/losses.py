@@ -1,4 +1,4 @@
-"""What the student is asked to do on one batch."""
+"""The training losses of encoders and decoders."""
 
 import math
 
@@ -6,138 +6,160 @@ import torch
 from torch.nn.functional import cross_entropy, nll_loss, softplus
 
 from .batches import Example
-from .counts import Counts, places
+from .counts import Counts, index_map
 from .plan import Plan
 from .student import Rows, Student
 
-_COMMON_IDS, _SAMPLED_IDS, _HOME_STATES = 12_000, 1000, 320
+_COMMON_IDS, _SAMPLED_IDS, _KEPT_STATES_PER_STEP = 12_000, 1000, 320
 _PASSAGE_WEIGHT = 10
 
 
 class EncoderLoss(torch.nn.Module):
-    """The student's states must average as the teacher's do, between shared boundaries and over a passage."""
+    """Matches the student's mean hidden states to the teacher's.
+
+    The means are taken between aligned positions, which is about one word, and over each whole passage.
+    """
 
     def forward(self, student: Student, batch: list[Example], _: torch.Generator) -> torch.Tensor:
-        ours, theirs = (
+        student_side, teacher_side = (
             student.states([example.student for example in batch], student()),
-            _teach(student, batch),
+            _teacher_states(student, batch),
         )
-        spans, wholes = [], []
-        for example, *sides in zip(batch, ours, theirs, strict=True):
-            ends = torch.tensor(example.pairs, device=ours.device).T
-            spans.append(
+        span_means, passage_means = [], []
+        for example, *sides in zip(batch, student_side, teacher_side, strict=True):
+            ends = torch.tensor(example.pairs, device=student_side.device).T
+            span_means.append(
                 torch.stack([_span_means(states, at) for states, at in zip(sides, ends, strict=True)])
             )
-            wholes.append(
+            passage_means.append(
                 torch.stack([s[: at[-1] + 1].mean(dim=0) for s, at in zip(sides, ends, strict=True)])
             )
-        words, passages = torch.cat(spans, dim=1), torch.stack(wholes, dim=1)
+        words, passages = torch.cat(span_means, dim=1), torch.stack(passage_means, dim=1)
         return _distance(*words) + _PASSAGE_WEIGHT * _distance(passages[0], passages[1], words[1])
 
 
 class DecoderLoss(torch.nn.Module):
-    """Four losses: the next token, the guide's distribution, the teacher's states, and home text.
+    """The sum of four losses: next token, soft targets, hidden states and kept text.
 
-    The guide is a product of three experts: the teacher's choice of a first piece, the corpus's pairs of tokens,
-    and the student itself. It gives every id a target at every position, where the text gives only one. The
-    experts' weights are fitted to the text as it goes by, so one that knows less than the student falls silent.
+    The text gives one target at each position, whereas the soft targets give a probability to every id. They
+    are a product of three experts: the teacher's prediction of the first piece, the corpus's bigram counts, and
+    the student itself. The experts' weights are fitted during training, so an expert that knows less than the
+    student gets a weight near zero.
+
+    The loss on kept text is the probability that the new tokens take there.
     """
 
-    def __init__(self, student: Student, counts: Counts, home: torch.Tensor, plan: Plan) -> None:
+    def __init__(self, student: Student, counts: Counts, kept: torch.Tensor, plan: Plan) -> None:
         super().__init__()
         assert student.network.head is not None
         self._head, self._counts, self._plan = student.network.head, counts, plan
-        self._home = home
-        old_ids = (student.places < 0).nonzero()[:, 0]
-        self._home_totals = torch.cat([self._head.log_total(part, old_ids) for part in home.split(1024)])
+        self._kept = kept
+        old_ids = (student.row_of_id < 0).nonzero()[:, 0]
+        self._kept_log_totals = torch.cat([self._head.log_total(part, old_ids) for part in kept.split(1024)])
         self._common = counts.tokens.argsort(descending=True, stable=True)[:_COMMON_IDS]
-        # A row for the positions that the teacher does not share, and one for those that it does.
-        self.trust = torch.nn.Parameter(torch.tensor([[0.0, 0.7, 0.3], [0.3, 0.7, 0.2]], device=home.device))
+        # The first row is for positions that are not aligned with the teacher, and the second for the rest.
+        self.expert_weights = torch.nn.Parameter(
+            torch.tensor([[0.0, 0.7, 0.3], [0.3, 0.7, 0.2]], device=kept.device)
+        )
 
-    def forward(self, student: Student, batch: list[Example], chance: torch.Generator) -> torch.Tensor:
-        plan, rows, device = self._plan, student(), self._home.device
+    def forward(self, student: Student, batch: list[Example], rng: torch.Generator) -> torch.Tensor:
+        plan, rows, device = self._plan, student(), self._kept.device
         states = student.states([example.student for example in batch], rows)
-        taught, is_shared, loss = (
+        teacher_states, is_aligned, loss = (
             torch.zeros_like(states),
             torch.zeros_like(states[..., 0], dtype=torch.bool),
             0,
         )
-        if plan.state_weight or plan.guide_weight:
+        if plan.state_weight or plan.soft_target_weight:
             pairs = [(row, *pair) for row, example in enumerate(batch) for pair in example.pairs]
-            row, ours, theirs = torch.tensor(pairs, device=device).T
-            taught[row, ours], is_shared[row, ours] = _teach(student, batch)[row, theirs], True
-            loss = plan.state_weight * _distance(states[is_shared], taught[is_shared])
-        if not (plan.next_token_weight or plan.guide_weight or plan.home_weight):
+            row, student_side, teacher_side = torch.tensor(pairs, device=device).T
+            teacher_states[row, student_side], is_aligned[row, student_side] = (
+                _teacher_states(student, batch)[row, teacher_side],
+                True,
+            )
+            loss = plan.state_weight * _distance(states[is_aligned], teacher_states[is_aligned])
+        if not (plan.next_token_weight or plan.soft_target_weight or plan.keep_weight):
             return loss
 
         steps = [
-            (row, at, example.student[at], example.student[at + 1], example.is_home)
+            (row, at, example.student[at], example.student[at + 1], example.is_kept)
             for row, example in enumerate(batch)
             for at in range(len(example.student) - 1)
         ]
-        row, at, previous, targets, is_home = torch.tensor(steps, device=device).T
-        ids, log_weights = self._candidates(targets, chance)
+        row, at, previous, targets, is_kept = torch.tensor(steps, device=device).T
+        ids, log_weights = self._candidates(targets, rng)
         weights, is_new = self._weights(student, rows, ids)
         predicted = (self._head.logits(states[row, at], weights) + log_weights).log_softmax(dim=1)
-        columns = places(ids, len(self._counts.tokens))[targets]
+        columns = index_map(ids, len(self._counts.tokens))[targets]
         loss = loss + plan.next_token_weight * nll_loss(predicted, columns)
 
-        if plan.guide_weight:
-            usual = (self._counts.tokens[ids] / self._counts.tokens.sum()).log() + log_weights
+        if plan.soft_target_weight:
+            log_unigram = (self._counts.tokens[ids] / self._counts.tokens.sum()).log() + log_weights
             experts = (
-                (self._teacher_logits(taught[row, at], ids) + log_weights - usual) * is_shared[row, at, None],
-                self._counts.log_lift(previous, targets, ids),
-                predicted.detach() - usual,
+                (self._teacher_logits(teacher_states[row, at], ids) + log_weights - log_unigram)
+                * is_aligned[row, at, None],
+                self._counts.log_bigram_ratio(previous, targets, ids),
+                predicted.detach() - log_unigram,
             )
-            trust = self.trust[is_shared[row, at].long()].T[..., None]
-            guide = sum((weight * expert for weight, expert in zip(trust, experts, strict=True)), usual)
-            misses = cross_entropy(guide, columns, reduction="none")  # This trains only `trust`.
-            gaps = -(guide.detach().softmax(dim=1) * predicted).sum(dim=1)
-            # The corpus's counts say nothing of home text.
-            loss = loss + ((misses + plan.guide_weight * gaps) * (1 - is_home)).mean()
+            exponents = self.expert_weights[is_aligned[row, at].long()].T[..., None]
+            soft_logits = sum(
+                (weight * expert for weight, expert in zip(exponents, experts, strict=True)), log_unigram
+            )
+            # This loss trains only the experts' weights, and the next one trains only the student.
+            fit_losses = cross_entropy(soft_logits, columns, reduction="none")
+            soft_losses = -(soft_logits.detach().softmax(dim=1) * predicted).sum(dim=1)
+            # The corpus's counts do not describe kept text, so it gets no soft targets.
+            loss = loss + ((fit_losses + plan.soft_target_weight * soft_losses) * (1 - is_kept)).mean()
 
-        drawn = torch.randint(len(self._home), (_HOME_STATES,), generator=chance).to(device)
-        intruders = self._head.logits(self._home[drawn], weights[is_new]) + log_weights[is_new]
+        drawn = torch.randint(len(self._kept), (_KEPT_STATES_PER_STEP,), generator=rng).to(device)
+        new_logits = self._head.logits(self._kept[drawn], weights[is_new]) + log_weights[is_new]
         return (
-            loss + plan.home_weight * softplus(intruders.logsumexp(dim=1) - self._home_totals[drawn]).mean()
+            loss
+            + plan.keep_weight * softplus(new_logits.logsumexp(dim=1) - self._kept_log_totals[drawn]).mean()
         )
 
-    def _candidates(
-        self, targets: torch.Tensor, chance: torch.Generator
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """A sampled softmax: the common ids, the targets, and a few others that are weighted to stand for all."""
+    def _candidates(self, targets: torch.Tensor, rng: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+        """Choose the ids of a sampled softmax, and return them with the log of each one's weight.
+
+        The common ids and the targets are always included. A random sample stands for all the other ids.
+        """
         is_rare = torch.ones_like(self._counts.tokens, dtype=torch.bool)
         is_rare[self._common] = is_rare[targets] = False
         certain, rare = (~is_rare).nonzero()[:, 0], is_rare.nonzero()[:, 0]
-        drawn = rare[torch.randperm(len(rare), generator=chance)[:_SAMPLED_IDS].to(rare.device)]
+        drawn = rare[torch.randperm(len(rare), generator=rng)[:_SAMPLED_IDS].to(rare.device)]
         log_weights = torch.zeros(len(certain) + len(drawn), device=rare.device)
         log_weights[len(certain) :] = math.log(max(len(rare) / _SAMPLED_IDS, 1))
         return torch.cat([certain, drawn]), log_weights
 
     def _weights(self, student: Student, rows: Rows, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The head's rows for `ids`, and which of them are new."""
-        place, weights = student.places[ids], self._head.rows(ids)
+        """Return the output layer's rows for `ids`, and a mask of those that are new."""
+        place, weights = student.row_of_id[ids], self._head.rows(ids)
         is_new = place >= 0
         weights[is_new] = torch.nn.functional.embedding(place[is_new], rows.outputs)
         return weights, is_new
 
     def _teacher_logits(self, states: torch.Tensor, ids: torch.Tensor) -> torch.Tensor:
-        """The teacher predicts a first piece, and the corpus shares that out among the ids that begin with it."""
+        """Split the teacher's probability of each piece among the ids that begin with it, by their counts."""
         pieces, column = self._counts.first_piece[ids].unique(return_inverse=True)
         logits = self._head.logits(states, self._head.rows(pieces)).log_softmax(dim=1)
         return logits[:, column] + self._counts.log_share[ids]
 
 
 @torch.no_grad()
-def _teach(student: Student, batch: list[Example]) -> torch.Tensor:
+def _teacher_states(student: Student, batch: list[Example]) -> torch.Tensor:
     return student.network.states([example.teacher for example in batch])
 
 
-def _distance(ours: torch.Tensor, theirs: torch.Tensor, among: torch.Tensor | None = None) -> torch.Tensor:
-    """The squared error over the variance of `among`, or else of `theirs`. So it means the same in any model."""
-    among = theirs if among is None else among
+def _distance(
+    student_side: torch.Tensor, teacher_side: torch.Tensor, among: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Return the mean squared error, divided by the variance of `among` or else of `teacher_side`.
+
+    The division gives the loss the same scale in every model.
+    """
+    among = teacher_side if among is None else among
     variance = among.var(dim=0, correction=0).mean() + 1e-6 * among.square().mean()
-    return (ours - theirs).square().mean() / variance
+    return (student_side - teacher_side).square().mean() / variance
 
 
 def _span_means(states: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""Save a run now and then, so that the same command goes on from there."""
+"""Save a checkpoint regularly, so that the same command can resume an interrupted run."""
 
 import io
 import pickle
@@ -20,8 +20,8 @@ def resume_file(output: Path) -> Path:
     return output.with_name(f"{output.name}.pick-best-resume")
 
 
-class Saver:
-    """`fingerprint` tells runs apart. With no `path`, nothing is saved."""
+class Checkpoint:
+    """The checkpoint of the run that `fingerprint` identifies. If `path` is None, nothing is saved."""
 
     def __init__(self, path: Path | None, fingerprint: str) -> None:
         self._path, self._fingerprint, self._saved_at = path, fingerprint, time.monotonic()
@@ -36,7 +36,8 @@ class Saver:
         if isinstance(saved, dict) and saved.get("fingerprint") == self._fingerprint:
             return saved["state"]
         warnings.warn(
-            f"{self._path} is not from this model, corpus and budget; training starts anew.", stacklevel=2
+            f"{self._path} is not a checkpoint of this model, corpus and budget, so training starts again.",
+            stacklevel=2,
         )
         return None
 
@@ -45,12 +46,13 @@ class Saver:
             return
         try:
             with staged(self._path.parent) as stage:
-                saved = io.BytesIO()  # Writing a file, torch reports a full disk as a RuntimeError.
+                saved = io.BytesIO()  # If torch wrote the file, a full disk would be a RuntimeError.
                 torch.save({"fingerprint": self._fingerprint, "state": state()}, saved)
                 (stage / self._path.name).write_bytes(saved.getbuffer())
-        except OSError as error:  # The output may still be writable, as a mounted volume is.
+        except OSError as error:  # The output folder may still be writable, for example as a mounted volume.
             warnings.warn(
-                f"Cannot save {self._path} ({error}); training goes on, but cannot be resumed.", stacklevel=2
+                f"Cannot save {self._path} ({error}); training continues, but cannot be resumed.",
+                stacklevel=2,
             )
             self._path = None
         self._saved_at = time.monotonic()

@@ -1,4 +1,4 @@
-"""The model with its new rows trainable. The teacher is the same model, reading the old ids."""
+"""The student is the model with trainable new rows. The teacher is the same model, reading only old ids."""
 
 from typing import Any, NamedTuple
 
@@ -7,9 +7,9 @@ from torch.nn import Parameter
 
 from ..evaluation.hardware import seeded
 from ..evaluation.network import Ids, Network
-from .counts import Counts, places
+from .counts import Counts, index_map
+from .parameters import RowParameters
 from .plan import Plan
-from .table import Table
 from .vocabulary import Vocabulary
 
 _RIDGE = 1e-3
@@ -18,23 +18,23 @@ _RIDGE = 1e-3
 class Rows(NamedTuple):
     inputs: torch.Tensor
     outputs: torch.Tensor | None
-    """As `Head.rows` gives them. None for an encoder."""
+    """The rows of the output layer, in the form of `Head.rows`. An encoder has none."""
 
 
 class Student(torch.nn.Module):
-    """Its parameters are those of the new rows. The model's own never get a gradient."""
+    """The student's only parameters are those of the new rows. The model's own weights get no gradient."""
 
-    def __init__(self, network: Network, vocabulary: Vocabulary, counts: Counts, home: torch.Tensor) -> None:
-        """`home` holds states that the head has read."""
+    def __init__(self, network: Network, vocabulary: Vocabulary, counts: Counts, kept: torch.Tensor) -> None:
+        """`kept` holds the last hidden states of some ordinary text."""
         super().__init__()
         self.network, head = network, network.head
         self.new_ids = torch.as_tensor(vocabulary.new_ids, device=network.device)
-        self.places = places(self.new_ids, len(counts.tokens))
+        self.row_of_id = index_map(self.new_ids, len(counts.tokens))
         weights = [self._embedding.weight]
         if head is not None and head.layer.weight is not weights[0]:
             weights.append(head.layer.weight)
         with seeded(0, network.device):
-            self.tables = torch.nn.ModuleList(Table(weight, vocabulary, counts) for weight in weights)
+            self.tables = torch.nn.ModuleList(RowParameters(weight, vocabulary, counts) for weight in weights)
         # Some embeddings, such as Gemma's, multiply their rows by a constant.
         plain = weights[0][self.new_ids[:64]].float()
         self._scale = (
@@ -42,7 +42,7 @@ class Student(torch.nn.Module):
         ).nan_to_num(1.0)
         if head is not None:
             self._start_bias = head.rows(self.new_ids)[:, weights[-1].shape[1] :]
-            self._lift = _lift(home, self._start_bias.shape[1]) / head.scale
+            self._bias_direction = _bias_direction(kept, self._start_bias.shape[1]) / head.scale
             self.shared_prior = Parameter(torch.zeros_like(self.tables[-1].features[0]))
             self.own_prior = Parameter(torch.zeros(len(self.new_ids), device=network.device))
 
@@ -56,11 +56,13 @@ class Student(torch.nn.Module):
             return Rows(inputs, None)
         is_tied = len(self.tables) == 1
         outputs = torch.cat([inputs if is_tied else self.tables[1](), self._start_bias], dim=1)
-        outputs = outputs.addr(self.own_prior + self.tables[-1].features @ self.shared_prior, self._lift)
+        outputs = outputs.addr(
+            self.own_prior + self.tables[-1].features @ self.shared_prior, self._bias_direction
+        )
         return Rows(outputs[:, : inputs.shape[1]] if is_tied else inputs, outputs)
 
     def parameter_groups(self, plan: Plan) -> list[dict[str, Any]]:
-        """Weights are stepped in units of a typical weight, and the priors in nats."""
+        """The learning rates of weights are in units of a typical weight, and those of the priors in nats."""
         rates = []
         for table in self.tables:
             rates += [
@@ -76,7 +78,7 @@ class Student(torch.nn.Module):
         def with_new_rows(
             _: torch.nn.Module, given: tuple[torch.Tensor], output: torch.Tensor
         ) -> torch.Tensor:
-            place = self.places[given[0]]
+            place = self.row_of_id[given[0]]
             fresh = torch.nn.functional.embedding(place.clamp(min=0), rows.inputs) * self._scale
             return torch.where(place[..., None] >= 0, fresh.to(output.dtype), output)
 
@@ -95,10 +97,10 @@ class Student(torch.nn.Module):
             tensor[self.new_ids] = values.to(dtype).to(tensor)
 
 
-def _lift(states: torch.Tensor, has_bias: int) -> torch.Tensor:
-    """What to add to a head's row to raise its logit by about 1 in any context.
+def _bias_direction(states: torch.Tensor, has_bias: int) -> torch.Tensor:
+    """Return the vector that raises a logit by about 1 in any context when it is added to an output row.
 
-    Without a bias, that is the direction in which the head's inputs vary least for their mean.
+    Without a bias, this is the direction in which the hidden states vary least relative to their mean.
     """
     if has_bias:
         return torch.nn.functional.pad(torch.zeros_like(states[0]), (0, 1), value=1.0)

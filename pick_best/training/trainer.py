@@ -13,32 +13,36 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from ..evaluation.network import Network, document_start, not_finite
-from ..evaluation.scores import bits_per_byte, each_states, embeddings, encode
-from .batches import Batches, Example, size
+from ..evaluation.scores import bits_per_byte, embeddings, encode, iter_states
+from .batches import Batches, Example, count_tokens
 from .counts import Counts
 from .losses import DecoderLoss, EncoderLoss
 from .plan import Plan
-from .resume import Saver
+from .resume import Checkpoint
 from .student import Rows, Student
 from .vocabulary import Vocabulary
 
-_WARM_UP_STEPS, _STEPS_BETWEEN_TURNS = 3, 10
-_TRUST_RATE = 0.02
-_HOME_TOKENS_FOR_EACH_SAMPLE = 160
+_WARM_UP_STEPS, _STEPS_BETWEEN_ROTATIONS = 3, 10
+_EXPERT_RATE = 0.02
+_KEPT_TOKENS_PER_SAMPLE = 160
 
 
 @dataclass
 class Training:
-    """What a run did. Its loss is bits per byte for a decoder, and 1 - cosine to the original for an encoder."""
+    """The record of a training run.
+
+    The held-out loss is bits per byte for a decoder. For an encoder, it is 1 minus the cosine similarity to the
+    original model's embeddings.
+    """
 
     tokens: int = 0
     steps: int = 0
     seconds: float = 0.0
-    """In the steps alone."""
+    """The time spent in training steps, without the held-out checks."""
     held_out: list[tuple[int, float]] = field(default_factory=list)
-    """The held-out loss after so many tokens. The model has the rows that did best."""
+    """Pairs of the tokens trained on and the held-out loss. The model keeps the rows with the lowest loss."""
     resumed_at: int = 0
-    """How many of the tokens an earlier run had trained on."""
+    """How many tokens had been trained on when the run was resumed from a checkpoint."""
 
     @property
     def best(self) -> tuple[int, float]:
@@ -46,48 +50,52 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingData:
     training: list[str]
     held_out: list[str]
-    home: list[str]
+    kept: list[str]
+    """Text on which the model must not change: its own samples, and the user's `keep` corpus."""
 
 
 class Trainer:
-    """Use it inside `running_on`. `dtype` is the precision in which the model will be saved."""
+    """Trains the new rows of a model. Use it inside `running_on`.
+
+    `dtype` is the precision in which the model will be saved.
+    """
 
     def __init__(
-        self, network: Network, vocabulary: Vocabulary, lessons: Lessons, plan: Plan, dtype: torch.dtype
+        self, network: Network, vocabulary: Vocabulary, data: TrainingData, plan: Plan, dtype: torch.dtype
     ) -> None:
-        self._network, self._vocabulary, self._lessons = network, vocabulary, lessons
+        self._network, self._vocabulary, self._data = network, vocabulary, data
         self._plan, self._dtype = plan, dtype
         rows = len(network.model.get_input_embeddings().weight)
-        counts = Counts(vocabulary, lessons.training, rows, network.device)
-        self._held_out_loss = self._judge()
+        counts = Counts(vocabulary, data.training, rows, network.device)
+        self._held_out_loss = self._make_held_out_loss()
         self._training = Training(held_out=[(0, self._held_out_loss())])
-        home = self._home_states()
-        self.student = Student(network, vocabulary, counts, home)
-        self._loss = EncoderLoss() if network.head is None else DecoderLoss(self.student, counts, home, plan)
-        self.batches = Batches(network, vocabulary, lessons.training, lessons.home, plan)
+        kept = self._kept_states()
+        self.student = Student(network, vocabulary, counts, kept)
+        self._loss = EncoderLoss() if network.head is None else DecoderLoss(self.student, counts, kept, plan)
+        self.batches = Batches(network, vocabulary, data.training, data.kept, plan)
         groups = self.student.parameter_groups(plan)
-        groups += [{"params": [trust], "lr": _TRUST_RATE} for trust in self._loss.parameters()]
+        groups += [{"params": [weights], "lr": _EXPERT_RATE} for weights in self._loss.parameters()]
         self._rates = [group["lr"] for group in groups]
         self._adam = torch.optim.Adam(groups, betas=(0.8, 0.97), fused=network.device.type in ("cpu", "cuda"))
         self._best = self._rows()
 
     def run(self, resume: Path | None = None) -> Training:
-        """Train, and leave the best rows in the model. The run is saved to `resume`, and continued from it."""
-        saver = Saver(resume, self._fingerprint())
-        if state := saver.load():
+        """Train, and leave the best rows in the model. `resume` is the path of the checkpoint."""
+        checkpoint = Checkpoint(resume, self._fingerprint())
+        if state := checkpoint.load():
             self._restore(state)
         try:
-            self._loop(saver)
-        except ValueError:  # The saved run would only lead here again.
-            saver.discard()
+            self._loop(checkpoint)
+        except ValueError:  # Resuming from the checkpoint would only repeat the error.
+            checkpoint.discard()
             raise
         self.student.install(self._best, self._dtype)
         return self._training
 
-    def _loop(self, saver: Saver) -> None:
+    def _loop(self, checkpoint: Checkpoint) -> None:
         training, budget, console = self._training, self._plan.tokens, Console(stderr=True)
         columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), "tokens", TimeRemainingColumn())
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -95,37 +103,37 @@ class Trainer:
             for batch in islice(self.batches, training.steps, None):
                 loss = training.held_out[-1][1]
                 bar.update(task, completed=training.tokens, description=f"Training, held-out loss {loss:.4g}")
-                if training.steps and training.tokens + size(batch) > budget:
+                if training.steps and training.tokens + count_tokens(batch) > budget:
                     break
                 if not self.step(batch):
                     raise not_finite(f"The loss after {training.tokens:,} tokens")
                 if training.tokens >= len(training.held_out) * budget / self._plan.checks:
                     self._check()
-                saver.save_if_due(self._state)
+                checkpoint.save_if_due(self._state)
         if training.held_out[-1][0] < training.tokens:
             self._check()
 
     def step(self, batch: list[Example]) -> bool:
-        """Learn from `batch`. False if its loss or a gradient is not finite."""
+        """Take one optimizer step. Return False, and take none, if the loss or a gradient is not finite."""
         training, began = self._training, time.perf_counter()
-        chance = torch.Generator().manual_seed(hash((self._plan.seed, training.steps)))
+        rng = torch.Generator().manual_seed(hash((self._plan.seed, training.steps)))
         self._adam.zero_grad()
         with torch.enable_grad():
-            # A sum over the tokens, since the gradients of a mean would vanish in float16. Adam ignores the scale.
-            loss = self._loss(self.student, batch, chance) * size(batch)
+            # The loss is a sum, because the gradients of a mean would underflow in float16. Adam ignores the scale.
+            loss = self._loss(self.student, batch, rng) * count_tokens(batch)
         loss.backward()
         if not sum((table.shared.grad.sum() for table in self.student.tables), loss).isfinite():
             return False
         for table in self.student.tables:
-            table.watch_gradient()
-            if training.steps <= _WARM_UP_STEPS or training.steps % _STEPS_BETWEEN_TURNS == 0:
-                table.turn_axes(self._adam)
+            table.update_covariance()
+            if training.steps <= _WARM_UP_STEPS or training.steps % _STEPS_BETWEEN_ROTATIONS == 0:
+                table.rotate_axes(self._adam)
         left = 1 - training.tokens / self._plan.tokens
         for group, rate in zip(self._adam.param_groups, self._rates, strict=True):
             group["lr"] = rate * min(1, (training.steps + 1) / _WARM_UP_STEPS, 1.5 * left)
         self._adam.step()
         training.steps += 1
-        training.tokens += size(batch)
+        training.tokens += count_tokens(batch)
         training.seconds += time.perf_counter() - began
         return True
 
@@ -140,8 +148,8 @@ class Trainer:
     def _rows(self) -> Rows:
         return self.student()
 
-    def _judge(self) -> Callable[[], float]:
-        network, texts, vocabulary = self._network, self._lessons.held_out, self._vocabulary
+    def _make_held_out_loss(self) -> Callable[[], float]:
+        network, texts, vocabulary = self._network, self._data.held_out, self._vocabulary
         if network.head is not None:
             return lambda: bits_per_byte(network, vocabulary.tokenizer, texts)
         original = embeddings(network, vocabulary.base, texts, vocabulary.moved)
@@ -152,25 +160,25 @@ class Trainer:
             .item()
         )
 
-    def _home_states(self) -> torch.Tensor:
-        """What the head reads in home text. No new row has a part in that, so it is computed once."""
+    def _kept_states(self) -> torch.Tensor:
+        """Return the last hidden states of the kept text. They use no new row, so they are computed once."""
         network, vocabulary = self._network, self._vocabulary
         if network.head is None:
             return torch.empty(0)
-        start, room = document_start(vocabulary.tokenizer), self._plan.samples * _HOME_TOKENS_FOR_EACH_SAMPLE
-        longest, rows = min(network.context, 2 * _HOME_TOKENS_FOR_EACH_SAMPLE), []
-        # A model that writes only the new language has no home text. The start of a document stands in for it.
-        for text in self._lessons.home or [""]:
+        start, capacity = document_start(vocabulary.tokenizer), self._plan.samples * _KEPT_TOKENS_PER_SAMPLE
+        longest, rows = min(network.context, 2 * _KEPT_TOKENS_PER_SAMPLE), []
+        # A model that generates only the new language has no kept text, so an empty document is used.
+        for text in self._data.kept or [""]:
             rows.append((start + vocabulary.moved[encode(vocabulary.base, [text])[0]].tolist())[:longest])
-            if (room := room - len(rows[-1])) <= 0:
+            if (capacity := capacity - len(rows[-1])) <= 0:
                 break
-        return torch.cat([states for _, states in each_states(network, rows)])
+        return torch.cat([states for _, states in iter_states(network, rows)])
 
     def _fingerprint(self) -> str:
         digest = hashlib.sha256(
             repr((self._plan, self._vocabulary.pieces, self._network.model.config.model_type)).encode()
         )
-        for text in (*self._lessons.training, *self._lessons.home):
+        for text in (*self._data.training, *self._data.kept):
             digest.update(text.encode(errors="surrogatepass") + b"\0")
         for parameter in self._network.model.parameters():
             digest.update(parameter.flatten()[:256].float().cpu().numpy().tobytes())

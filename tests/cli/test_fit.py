@@ -52,7 +52,7 @@ def test_the_output_loads_and_generates(source, name):
 def test_prune_then_adapt(source):
     (source.parent / "nl.txt").write_text(NL, encoding="utf-8")
     assert "to 300." in run("prune", "model", "nl.txt", "--vocab-size", 300, "-o", "small")
-    assert "300 tokens have the model's own rows" in run("adapt", "model", "small", "-o", "out")
+    assert "300 tokens keep their rows" in run("adapt", "model", "small", "-o", "out")
     assert tf.GenerationConfig.from_pretrained("out").eos_token_id == 298
     with pytest.raises(FileExistsError):
         run("prune", "model", "nl.txt", "--vocab-size", 300, "-o", "small")
@@ -124,7 +124,7 @@ def corpora(source):
 @pytest.mark.parametrize("options", [(), ("--composite", "--vocab-size", 320)])
 def test_one_command_makes_the_tokenizer_and_trains(corpora, options):
     said = run("adapt", "model", "--corpus", *corpora, "-o", "out", "--train-tokens", 1000, *options)
-    assert "Held-out loss" in said and "Bits per byte" in said and "own" in said
+    assert "held-out loss" in said and "Bits per byte" in said and "own" in said
     assert ("Rarest" in said) == (not options)
     tokenizer = tf.AutoTokenizer.from_pretrained("out")
     assert len(getattr(tokenizer, "tokenizers", ())) == (3 if options else 0)

@@ -32,6 +32,6 @@ def small_model(tokenizer, kind="tied"):
 
 def documents(language, count=60):
     """Runs of the language's words, so that the next word can be learned."""
-    words, chance = tiny.TEXTS[language].split(), random.Random(0)
-    runs = ((words * 2)[at : at + 6] for at in (chance.randrange(len(words)) for _ in range(3 * count)))
+    words, rng = tiny.TEXTS[language].split(), random.Random(0)
+    runs = ((words * 2)[at : at + 6] for at in (rng.randrange(len(words)) for _ in range(3 * count)))
     return [" ".join(word for _ in range(3) for word in next(runs)) for _ in range(count)]

@@ -10,7 +10,7 @@ from pick_best.training.batches import Batches
 from pick_best.training.counts import Counts
 from pick_best.training.plan import Plan
 from pick_best.training.student import Student
-from pick_best.training.texts import Texts, joined
+from pick_best.training.texts import Texts, all_texts
 from pick_best.training.vocabulary import Vocabulary
 from tests import tiny
 from tests.training.small import DECODERS, documents, small_model
@@ -22,7 +22,7 @@ GROWN = extend(BASE, iter(TEXTS), new_tokens=50)
 
 def parts(kind="tied", tokenizer=GROWN):
     model = adapt_model(small_model(BASE, kind), tokenizer, base=BASE).requires_grad_(False)
-    vocabulary = Vocabulary.of(model.adaptation)
+    vocabulary = Vocabulary.from_adaptation(model.adaptation)
     return Network(model), vocabulary, Counts(vocabulary, TEXTS, len(tokenizer), model.device)
 
 
@@ -45,12 +45,14 @@ def test_pair_counts_leave_the_target_out():
     _, _, counts = parts()
     ids = [index for text in TEXTS for index in GROWN.encode(text)]
     pairs, wanted = Counter(pairwise(ids)), torch.tensor(sorted(set(ids))[::2])
-    table = counts.log_lift(torch.tensor(ids[:30]), torch.tensor(ids[1:31]), wanted)
+    table = counts.log_bigram_ratio(torch.tensor(ids[:30]), torch.tensor(ids[1:31]), wanted)
     for row, (previous, target) in zip(table, pairwise(ids), strict=False):
-        kinds = sum(first == previous for first, _ in pairs)
+        distinct = sum(first == previous for first, _ in pairs)
         times = torch.tensor([pairs[previous, index] - (index == target) for index in wanted.tolist()])
-        lift = (times - 0.8).clamp(min=0) * counts.tokens.sum() / counts.tokens[wanted] / (0.8 * kinds + 2)
-        torch.testing.assert_close(row, lift.log1p())
+        ratio = (
+            (times - 0.8).clamp(min=0) * counts.tokens.sum() / counts.tokens[wanted] / (0.8 * distinct + 2)
+        )
+        torch.testing.assert_close(row, ratio.log1p())
     assert table.any()
 
 
@@ -72,8 +74,8 @@ def test_held_out_text_is_never_trained_on():
     book = " ".join(f"Sentence {number} is here." for number in range(3000))
     texts = Texts.split({"book": [book], "twice": TEXTS * 2, "copy": TEXTS}, seed=0)
     assert list(texts.held_out) == ["book", "twice", "copy"]
-    training = [text.lstrip() for text in joined(texts.training)]
-    assert not any(text.startswith(excerpt) for excerpt in joined(texts.held_out) for text in training)
+    training = [text.lstrip() for text in all_texts(texts.training)]
+    assert not any(text.startswith(excerpt) for excerpt in all_texts(texts.held_out) for text in training)
 
 
 def test_small_corpora_are_pooled():

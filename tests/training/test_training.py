@@ -105,7 +105,7 @@ def test_the_tokenizer_is_made_and_spares_the_kept_text():
 
 def test_samples_keep_their_ids_unless_they_are_in_the_new_language(monkeypatch):
     samples = [tiny.TEXTS["en"]] * 20 + [NL[0], HI[0]]
-    monkeypatch.setattr("pick_best.training.adapt.write_samples", lambda *_: samples)
+    monkeypatch.setattr("pick_best.training.adapt.generate_samples", lambda *_: samples)
     tokenizer = trained(tokenizer=None, texts=NL + HI, new_tokens=150).adaptation.tokenizer
     assert tokenizer.encode(samples[0]) == BASE.encode(samples[0])
     assert len(tokenizer.encode(NL[0])) < 0.7 * len(BASE.encode(NL[0]))
@@ -182,7 +182,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(tmp_path, monkeypatch):
 
     for content, texts in ((saved, NL[1:]), (saved[:200], NL)):
         (tmp_path / "out.pick-best-resume").write_bytes(content)
-        with pytest.warns(UserWarning, match="starts anew"):
+        with pytest.warns(UserWarning, match="starts again"):
             assert trained(texts=texts, output=tmp_path / "out").adaptation.training.resumed_at == 0
 
     adapt_model(small_model(BASE), GROWN, base=BASE, output=tmp_path / "out")
@@ -283,12 +283,12 @@ def losses_with(monkeypatch, **weights):
     return [row.bits_per_byte for row in trained(train_tokens=2000).adaptation.evaluation.rows[1::2]]
 
 
-def test_the_home_loss_protects_the_models_own_text(monkeypatch):
-    assert losses_with(monkeypatch)[1] < losses_with(monkeypatch, home_weight=0)[1]
+def test_the_loss_on_kept_text_protects_the_models_own_text(monkeypatch):
+    assert losses_with(monkeypatch)[1] < losses_with(monkeypatch, keep_weight=0)[1]
 
 
-def test_the_guide_alone_teaches_the_corpus(monkeypatch):
-    others = {"next_token_weight": 0, "state_weight": 0, "home_weight": 0}
+def test_the_soft_targets_alone_teach_the_corpus(monkeypatch):
+    others = {"next_token_weight": 0, "state_weight": 0, "keep_weight": 0}
     assert (
         losses_with(monkeypatch, **others)[0] < 0.97 * losses_with(monkeypatch, shared_rate=0, own_rate=0)[0]
     )

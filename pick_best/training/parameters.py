@@ -1,4 +1,4 @@
-"""The new rows of one weight matrix, in a form that learns from little text."""
+"""The trainable parameters from which the new rows of one weight matrix are computed."""
 
 import torch
 from torch.nn import Parameter
@@ -8,15 +8,16 @@ from .counts import Counts
 from .vocabulary import Vocabulary
 
 _COMPONENTS = 512
-_ROLES = 4  # The first piece, the second, the last, and the mean of all.
+_ROLES = 4  # A token is described by its first, second and last piece, and by the mean of its pieces.
 _COVARIANCE_DECAY = 0.97
 
 
-class Table(torch.nn.Module):
-    """A row is its start, plus what all rows share, plus a vector of its own.
+class RowParameters(torch.nn.Module):
+    """A row is the sum of its initial value, a function that all rows share, and a vector of its own.
 
-    Most new tokens occur only a few times in a short run, so what they learn comes mainly from the shared part:
-    a new blend of the token's pieces, and a linear map of `features`, which describe its pieces and its counts.
+    Most new tokens occur only a few times in a short run, so they learn mainly through the shared function.
+    That is a weighted sum of the token's pieces, plus a linear map of `features`, which describe the token's
+    pieces and its frequency.
     """
 
     def __init__(self, weight: torch.Tensor, vocabulary: Vocabulary, counts: Counts) -> None:
@@ -33,11 +34,11 @@ class Table(torch.nn.Module):
 
         typical = weight[torch.as_tensor(vocabulary.moved[:: len(vocabulary.moved) // 4096 + 1])].float()
         self.unit = (typical - typical.mean(dim=0)).square().mean().sqrt().item()
-        """The size of a typical weight, to which the steps are scaled."""
+        """The size of a typical old weight. The learning rates are multiples of it."""
         self._piece_rows = weight[used].float() - typical.mean(dim=0)
         self._start = weight[ids].float()
 
-        self.register_buffer("features", self._describe(ids, lengths, counts))
+        self.register_buffer("features", self._make_features(ids, lengths, counts))
         self.register_buffer("axes", torch.eye(width, device=device))
         self.register_buffer("covariance", torch.zeros(width, width, device=device))
         self.blend = Parameter(torch.zeros(_ROLES, device=device))
@@ -49,26 +50,28 @@ class Table(torch.nn.Module):
         return torch.addmm(self._start + self._blended(self.blend), change, self.axes.T)
 
     @torch.no_grad()
-    def watch_gradient(self) -> None:
+    def update_covariance(self) -> None:
         gradient = self.shared.grad / self.shared.grad.norm().clamp(min=1e-20)
         self.covariance.addmm_(gradient.T, gradient, beta=_COVARIANCE_DECAY)
 
     @torch.no_grad()
-    def turn_axes(self, adam: torch.optim.Adam) -> None:
-        """Express the parameters along the principal axes of their gradients. The rows do not change.
+    def rotate_axes(self, adam: torch.optim.Adam) -> None:
+        """Rotate the parameters to the principal axes of their gradients. The rows do not change.
 
-        A few directions hold most of the gradient. Adam sizes its step for each axis, so on these axes the
-        other directions learn too. This is one side of SOAP (arXiv 2409.11321).
+        A few directions hold most of the gradient. Adam scales its step for each axis separately, so on these
+        axes the other directions learn too. This is the one-sided form of SOAP (arXiv 2409.11321).
         """
-        variances, turn = (part.to(self.axes) for part in torch.linalg.eigh(self.covariance.cpu().double()))
+        variances, rotation = (
+            part.to(self.axes) for part in torch.linalg.eigh(self.covariance.cpu().double())
+        )
         self.covariance.copy_(variances.diag())
-        self.axes.copy_(self.axes @ turn)
+        self.axes.copy_(self.axes @ rotation)
         for parameter in (self.shared, self.own):
-            parameter.copy_(parameter @ turn)
-            parameter.grad = parameter.grad @ turn
+            parameter.copy_(parameter @ rotation)
+            parameter.grad = parameter.grad @ rotation
             if moments := adam.state.get(parameter):
-                moments["exp_avg"] = moments["exp_avg"] @ turn
-                moments["exp_avg_sq"] = moments["exp_avg_sq"] @ turn.square()
+                moments["exp_avg"] = moments["exp_avg"] @ rotation
+                moments["exp_avg_sq"] = moments["exp_avg_sq"] @ rotation.square()
 
     def _blended(self, roles: torch.Tensor) -> torch.Tensor:
         weights = self._roles @ roles
@@ -76,22 +79,22 @@ class Table(torch.nn.Module):
             self._pieces, self._piece_rows, self._offsets, mode="sum", per_sample_weights=weights
         )
 
-    def _describe(self, ids: torch.Tensor, lengths: torch.Tensor, counts: Counts) -> torch.Tensor:
+    def _make_features(self, ids: torch.Tensor, lengths: torch.Tensor, counts: Counts) -> torch.Tensor:
         seen = counts.tokens[ids]
         importance = seen.sqrt() / seen.sqrt().sum()
 
-        def standard(columns: torch.Tensor) -> torch.Tensor:
+        def standardize(columns: torch.Tensor) -> torch.Tensor:
             centred = columns - importance @ columns
             return centred / (importance @ centred.square().sum(dim=1)).sqrt().clamp(min=1e-4)
 
         pieces = torch.cat(
-            [standard(self._blended(role)) for role in torch.eye(_ROLES, device=ids.device)], dim=1
+            [standardize(self._blended(role)) for role in torch.eye(_ROLES, device=ids.device)], dim=1
         )
         weighted = (pieces * importance.sqrt()[:, None]).cpu()
         _, sizes, components = torch.svd_lowrank(weighted, q=min(_COMPONENTS, *pieces.shape), niter=1)
-        # Half-way to whitening, so that weak components learn too.
+        # The components are partly whitened, so that the weak ones learn too.
         components /= sizes.clamp(min=0.02 * sizes[0].item() + 1e-6).sqrt()
-        facts = (
+        statistics = (
             seen.log(),
             counts.log_share[ids],
             (seen / counts.tokens[counts.first_piece[ids]]).log(),
@@ -99,7 +102,8 @@ class Table(torch.nn.Module):
             1 / (1 + lengths),
             (torch.arange(len(ids), device=ids.device) / 200).log1p(),
         )
-        columns = (0.15 * standard(fact[:, None]) for fact in facts)
+        columns = (0.15 * standardize(statistic[:, None]) for statistic in statistics)
         return torch.cat(
-            [standard(pieces @ components.to(pieces)), *columns, torch.full_like(seen[:, None], 0.3)], dim=1
+            [standardize(pieces @ components.to(pieces)), *columns, torch.full_like(seen[:, None], 0.3)],
+            dim=1,
         )
