@@ -15,7 +15,9 @@ from pick_best.cli.corpus_options import Column
 
 
 def main(
-    primary: Annotated[str, typer.Argument(help="The model's own tokenizer, and the members' template.")],
+    primary: Annotated[
+        str, typer.Argument(help="The model's own tokenizer, whose settings the members get.")
+    ],
     corpora: Annotated[list[str], typer.Argument(help="One corpus for each language.")],
     output: Output,
     vocab_size: Annotated[int, typer.Option(help="The size of each member.")] = 32_000,

@@ -78,22 +78,23 @@ def default_of(parameter: Any) -> str:
 def describe_export(name: str, value: Any) -> list[str]:
     parts = [f"### {name}", block(signature(name, value)), *paragraphs(value.__doc__)]
     if inspect.isclass(value) and (rows := attribute_rows(value)):
-        parts.append("\n".join(["| Attribute | Meaning |", "|---|---|", *rows]))
+        parts.append("\n".join(["| Added attribute | Meaning |", "|---|---|", *rows]))
     return parts
 
 
 def attribute_rows(cls: type) -> list[str]:
-    """The public attributes that this package defines and documents."""
+    """The public attributes that this package documents, and adds to the inherited ones."""
+    foreign = [ancestor for ancestor in cls.__mro__ if not ancestor.__module__.startswith("pick_best")]
     own = {
         name: getattr(value, "fget", value)
         for ancestor in reversed(cls.__mro__)
-        if ancestor.__module__.startswith("pick_best")
+        if ancestor not in foreign
         for name, value in vars(ancestor).items()
         if inspect.isfunction(value) or isinstance(value, property)
     }
     rows = []
     for name, function in sorted(own.items()):
-        if not name.startswith("_") and function.__doc__ and function.__module__.startswith("pick_best"):
+        if not name.startswith("_") and function.__doc__ and not hasattr(foreign[0], name):
             is_method = inspect.isfunction(inspect.getattr_static(cls, name))
             call = " ".join(signature(name, function).split()) if is_method else name
             rows.append(f"| `{call}` | {paragraphs(function.__doc__)[0]} |")
