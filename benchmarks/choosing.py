@@ -20,7 +20,7 @@ from pick_best import PickBestTokenizer, extend, merge, train
 
 MODEL, LANGUAGES, MEMBER_SIZE = "HuggingFaceTB/SmolLM2-135M", ("nl", "hi"), 8000
 CACHE = Path(tempfile.gettempdir(), "pick_best-benchmark-members", "choosing")
-WAYS = ("extend", "merge", "word", "span", "text")
+WAYS = ("extend", "extend --keep", "merge", "word", "span", "text")
 
 
 def prepare():
@@ -33,6 +33,7 @@ def prepare():
     texts = [text for corpus in corpora for text in corpus]
     added = len(made["word"]) - made["word"].tokenizers_offsets[1]
     made["extend"] = extend(MODEL, iter(texts), new_tokens=added)
+    made["extend --keep"] = extend(MODEL, iter(texts), new_tokens=added, keep=iter(documents("corpus", "en")))
     made["merge"] = merge(MODEL, *members)
     for way, tokenizer in made.items():
         tokenizer.save_pretrained(CACHE / way)
