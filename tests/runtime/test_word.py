@@ -14,7 +14,7 @@ from pick_best import PickBestTokenizer
 from pick_best.runtime.picking import short_text, word_table
 from tests import tiny
 from tests.naive_words import NaiveWords
-from tests.runtime.cases import TEAMS, compose, documents, member, team_id
+from tests.runtime.cases import TEAMS, TINY, compose, documents, member, team_id
 
 pytestmark = pytest.mark.filterwarnings("ignore:Member")
 
@@ -315,3 +315,20 @@ def test_an_added_token_that_ends_a_character_loses_no_text():
     tok, text = PickBestTokenizer([primary, other]), "यह एक बहुत अच्छी किताब है"
     assert ids_of(tok, text) == tok([text, ""]).input_ids[0] == NaiveWords([primary, other]).encode(text)
     assert tok.decode(ids_of(tok, text)) == text
+
+
+@pytest.mark.parametrize("granularity", ["word", "span"])
+@pytest.mark.parametrize(
+    ("primary", "token", "text"),
+    [
+        ("llama-legacy", " jumps", " jumps"),
+        ("llama-legacy", " ", " "),
+        ("wordpiece", AddedToken(" jumps", normalized=False), " jumps over"),
+    ],
+)
+def test_a_first_added_token_decodes_with_its_own_spaces(granularity, primary, token, text):
+    stock = TINY[primary]()
+    stock.add_tokens([token])
+    tok = PickBestTokenizer([stock, member("bytes-fr")], granularity=granularity)
+    ids = ids_of(stock, text)
+    assert stock.decode(ids) == tok.decode(ids) == tok.backend_tokenizer.decode(ids) == text

@@ -65,9 +65,13 @@ class Decoder:
 
     @built_once
     def real_spaces(self) -> set[int]:
-        """The added tokens that begin with a space which the primary's decoder does not take for a prefix."""
+        """The added tokens that begin with a space which the primary's decoder does not take for a prefix.
+
+        `▁▁x` is not among them: it decodes with a space, but has lost one.
+        """
         ids, pieces = self.vocabulary.added_ids.values(), self.vocabulary.pieces
-        return {index for index in ids if self._decode_run(0, [pieces[index]]).startswith(" ")}
+        alone = {index: self._decode_run(0, [pieces[index]]).encode() for index in ids}
+        return {i for i in ids if _leading_spaces(alone[i]) >= _leading_spaces(self.table[i]) > 0}
 
     @built_once
     def table(self) -> dict[int, bytes]:
@@ -100,6 +104,10 @@ class Decoder:
         if not pieces:
             return ""
         return " ".join(pieces) if decoder is None else decoder.decode(pieces)
+
+
+def _leading_spaces(data: bytes) -> int:
+    return len(data) - len(data.lstrip(b" "))
 
 
 def _kind(spec: Spec) -> str:
