@@ -332,3 +332,20 @@ def test_a_first_added_token_decodes_with_its_own_spaces(granularity, primary, t
     tok = PickBestTokenizer([stock, member("bytes-fr")], granularity=granularity)
     ids = ids_of(stock, text)
     assert stock.decode(ids) == tok.decode(ids) == tok.backend_tokenizer.decode(ids) == text
+
+
+@pytest.mark.parametrize(
+    ("primary", "token", "text"),
+    [
+        ("llama-legacy", "Bonjour", "Nous aimons la langue,Bonjour"),
+        ("unigram", AddedToken(" international", normalized=False), "international"),
+    ],
+    ids=["normalized", "real space"],
+)
+def test_no_member_respells_with_an_added_token_that_decodes_to_other_text(primary, token, text):
+    stock = TINY[primary]()
+    stock.add_tokens([token])
+    tok = PickBestTokenizer([stock, member("bytes-fr"), member("gpt2")])
+    assert stock.decode(ids_of(stock, text)) == text
+    for ids in (ids_of(tok, text), tok([text, ""], add_special_tokens=False).input_ids[0]):
+        assert tok.decode(ids) == text

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..members.member import MemberEncoding
-from ..ragged import Array, IdSet, Ragged, bounds_of, ranges
+from ..ragged import Array, Ragged, bounds_of, ranges
 from ..threads import built_once, exclusive, lazy
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch
@@ -32,9 +32,7 @@ class WordPicker(Picker):
     def __init__(self, vocabulary: Vocabulary, settings: WordSettings, split_special: bool) -> None:
         super().__init__(vocabulary, list(range(len(vocabulary.maps))), split_special)
         self.settings, self.cutter = settings, WordCutter(self.members[0], settings.letters, split_special)
-        self.scorer = WordScorer(
-            self.members, self.maps, IdSet(vocabulary.special_ids), self.cutter.keeps_text
-        )
+        self.scorer = WordScorer(self.members, self.maps, vocabulary.reserved_ids, self.cutter.keeps_text)
         self.has_short_form = self.cutter.keeps_text
         self._table = WordTable(len(self.members), vocabulary.size)
 

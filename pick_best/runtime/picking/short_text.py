@@ -15,7 +15,6 @@ import numpy as np
 from ..members.engine import CACHED_ENGINES
 from ..members.few_words import WordEncoder
 from ..members.member import Member
-from ..ragged import IdSet
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .estimates import TokenEstimates
 from .settings import WordSettings
@@ -59,8 +58,7 @@ class ShortTextRule:
 
         # With more members, fastokens would drop a cache at each call.
         self._encoders = [WordEncoder(member, len(members) <= CACHED_ENGINES) for member in members[1:]]
-        special = IdSet(vocabulary.special_ids)
-        self._special = [set(special.places(ids).tolist()) for ids in vocabulary.maps[1:]]
+        self._reserved = [set(vocabulary.reserved_ids.places(ids).tolist()) for ids in vocabulary.maps[1:]]
 
         self._units = units = [1 << (_LANE * lane) for lane in range(len(members) - 1)]
         self._ones, self._everyone = sum(units), sum(units) * _TOP_BIT
@@ -152,14 +150,14 @@ class ShortTextRule:
 
     def _encode(self, number: int, chunks: list[_Chunk]) -> None:
         """Have a member encode the words that it has not yet encoded, and replace their estimates."""
-        unit, special, to_composite = self._units[number - 1], self._special[number - 1], self._maps[number]
+        unit, reserved, to_composite = self._units[number - 1], self._reserved[number - 1], self._maps[number]
         member = unit * _TOP_BIT
         words = [chunk for chunk in chunks if chunk[_ESTIMATED] & member]
         for word, own in zip(words, self._encoders[number - 1]([*map(_TEXT, words)]), strict=True):
             ids, text, savings, savers, estimated, shorter = word
             if not estimated & member:  # The text has this word twice.
                 continue
-            saved = len(ids) - len(own) if own and special.isdisjoint(own) else 0
+            saved = len(ids) - len(own) if own and reserved.isdisjoint(own) else 0
             if savers & member:
                 savings -= (savings + self._everyone) & (member - unit)  # This clears the member's lane.
                 if saved > 0:

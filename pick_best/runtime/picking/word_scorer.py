@@ -17,8 +17,8 @@ _MAX_SAVING = 1 << 22
 class WordScorer:
     """`maps` give the composite's id for each member's own. With `keeps_text`, a word is what its tokens decode to."""
 
-    def __init__(self, members: list[Member], maps: list[Array], special: IdSet, keeps_text: bool) -> None:
-        self._members, self._maps, self._special, self._keeps_text = members, maps, special, keeps_text
+    def __init__(self, members: list[Member], maps: list[Array], reserved: IdSet, keeps_text: bool) -> None:
+        self._members, self._maps, self._reserved, self._keeps_text = members, maps, reserved, keeps_text
 
     def new_entries(self, keys: Ragged, tokens: Ragged, is_word: Array, has_unknown: Array) -> Entries:
         """The table's entries for some chunks that only the primary has encoded."""
@@ -38,7 +38,7 @@ class WordScorer:
         tokens, qualified = Ragged(self._maps[number].take(own.values), own.bounds), words.is_word.copy()
         if maybe_lossy:
             qualified[maybe_lossy] &= _decodes_to(member, own, words, np.array(maybe_lossy))
-        qualified[tokens.rows_at(self._special.places(tokens.values))] = False
+        qualified[tokens.rows_at(self._reserved.places(tokens.values))] = False
         savings = np.clip(words.counts - own.lengths, -_MAX_SAVING, _MAX_SAVING)
         savings *= qualified & ~words.has_unknown
         can_win = (savings > 0) | (qualified & words.has_unknown)

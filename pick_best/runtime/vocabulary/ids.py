@@ -19,7 +19,7 @@ from ..members.spec import (
     unknown_id,
 )
 from ..members.token_table import TokenTable
-from ..ragged import Array
+from ..ragged import Array, IdSet
 from ..threads import built_once
 
 NO_ID = np.iinfo(np.uint32).max
@@ -210,6 +210,15 @@ class Vocabulary:
         for config, to_composite in zip(self.space.configs[1:], self.maps[1:], strict=True):
             ids.update(int(to_composite[t["id"]]) for t in config.spec["added_tokens"] if t["special"])
         return frozenset(ids - {NO_ID})
+
+    @built_once
+    def reserved_ids(self) -> IdSet:
+        """The ids that no other member may use in a word: special ones, and those that may not decode to their bytes.
+
+        Under Llama 2, an added `x` decodes as " x". And an added " x" may keep its space at the start of a text.
+        """
+        spaced = (index for name, index in self.added_ids.items() if name.startswith(" "))
+        return IdSet([*self.special_ids, *self.normalized_names, *spaced])
 
 
 def _writer(spec: Spec) -> Callable[[bytes], str | None]:
