@@ -349,3 +349,14 @@ def test_no_member_respells_with_an_added_token_that_decodes_to_other_text(prima
     assert stock.decode(ids_of(stock, text)) == text
     for ids in (ids_of(tok, text), tok([text, ""], add_special_tokens=False).input_ids[0]):
         assert tok.decode(ids) == text
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_character_that_an_added_token_ends_is_not_taken_for_another(order):
+    """A soft hyphen is a word and a no-break space is none. They differ in their last bytes, named `Ń` and `ł`."""
+    members = [tiny.byte_level(), member("bytes-fr")]
+    members[0].add_tokens(["Ń", "ł"])
+    texts = [f"{sign}\n" * 40 + "Bonjour" for sign in "\xad\xa0"[::order]]
+    tok, expected = PickBestTokenizer(members), list(map(NaiveWords(members).encode, texts))
+    assert [ids_of(tok, text) for text in texts] == expected
+    assert tok(texts).input_ids == expected

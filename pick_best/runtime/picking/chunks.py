@@ -56,7 +56,11 @@ class Chunks:
     def keys(self, ids: Array) -> Ragged:
         """All that decides the members' tokens for each chunk: its `ids`, and its text where they do not tell it."""
         keys, count = Ragged(ids, self.tokens.bounds), len(self.tokens.bounds) - 1
-        chunks = self.with_unknown if self._cutter.keeps_text else np.arange(count)
+        if self._cutter.keeps_text:
+            after_half = self.tokens.bounds.searchsorted(self._cutter.added_inside.places(self.tokens.values))
+            chunks = np.append(self.with_unknown, after_half[after_half > 0] - 1)
+        else:
+            chunks = np.arange(count)
         if not len(chunks):
             return keys
         starts, lengths = np.zeros((2, count), np.int64)

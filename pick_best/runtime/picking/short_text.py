@@ -121,18 +121,21 @@ class ShortTextRule:
         self._size += len(own) + _CHUNK_SIZE
         if self._size > MAX_REMEMBERED:
             self._known, self._size = {}, 0
+        data = b"".join(map(self._pieces, own))
+        text = data.decode(errors="ignore")
+        # An added token after it may stand for the rest of its last character, on which its flags then depend.
+        is_whole = text.encode() == data
+        chunk: _Chunk
         if flags.translate(None, _NOT_KEPT) or (len(own) == 1 and self._cutter.is_space[own[0]]):
-            text = "" if self._cutter.special.ids.isdisjoint(own) else None
-            chunk = [tuple(map(self._maps[0], own)), text, 0, 0, 0, ()]
-        else:  # A word holds no added token, so the primary's own ids are the composite's.
-            word = b"".join(map(self._pieces, own))
-            text = word.decode(errors="ignore")
-            if text.encode() != word:  # An added token after it stands for the rest of its last character.
-                chunk = [own, "\ufffd", 0, 0, 0, ()]
-            else:
-                savings, savers = self._most_saved(word, len(own)) if len(own) > 1 else (0, 0)
-                chunk = [own, text, savings, savers, self._everyone, ()]
-        self._known[own] = chunk
+            is_ordinary = self._cutter.special.ids.isdisjoint(own)
+            chunk = [tuple(map(self._maps[0], own)), "" if is_ordinary else None, 0, 0, 0, ()]
+        elif is_whole:  # A word holds no added token, so the primary's own ids are the composite's.
+            savings, savers = self._most_saved(data, len(own)) if len(own) > 1 else (0, 0)
+            chunk = [own, text, savings, savers, self._everyone, ()]
+        else:
+            chunk = [own, "\ufffd", 0, 0, 0, ()]
+        if is_whole:
+            self._known[own] = chunk
         return chunk
 
     def _most_saved(self, word: bytes, tokens: int) -> tuple[int, int]:

@@ -72,6 +72,8 @@ class WordCutter:
         has_kept_character = Ragged(self.kinds[codes] == 0, tokens.bounds).sums() > (first == ord(" "))
         is_kept = has_kept_character | is_added | (sizes == 0)
         is_inside = _is_continuation(first) & ~is_added
+        self.added_inside = IdSet((_is_continuation(first) & is_added).nonzero()[0].tolist())
+        """The added tokens that may stand for the rest of a character, as `©` does in GPT-2."""
         self.fragments = Ragged(codes.astype(np.uint8), tokens.bounds).where(_is_fragment(codes) & ~is_end)
         self.opens = Ragged(self.fragments.values >= 0xC0, self.fragments.bounds).sums()
         """How many split characters begin in each id."""
