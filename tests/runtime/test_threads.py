@@ -9,7 +9,8 @@ import pytest
 
 from pick_best.runtime.members.engine import FastEngine
 from pick_best.runtime.picking import batch as batch_module
-from pick_best.runtime.picking.by_word import WordPicker
+from pick_best.runtime.picking.by_word import WordPicker, WordPicks
+from pick_best.runtime.picking.word_table import WordTable
 from pick_best.runtime.vocabulary.ids import IdSpace
 from tests import tiny
 from tests.runtime.cases import GRANULARITIES, compose
@@ -68,6 +69,22 @@ def test_threads_that_fill_one_table_at_once_get_the_right_ids():
     alone, shared = compose(TEAM), compose(TEAM)
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(shared, batches)) == list(map(alone, batches))
+
+
+def test_a_thread_that_encoded_the_same_words_later_moves_none_under_a_reader(monkeypatch):
+    texts, tok, fill, fills = [tiny.TEXTS["fr"], ""], compose(TEAM), WordTable.fill, []
+    expected, tokens_of = compose(TEAM)(texts).input_ids, WordPicks._tokens_of
+
+    def interrupted(self, winners):
+        held = self._table.entries
+        for arguments in fills * 8:  # Enough for the table's ids to move to a larger array.
+            fill(*arguments)
+        self._table.entries = held
+        return tokens_of(self, winners)
+
+    monkeypatch.setattr(WordTable, "fill", lambda *arguments: fills.append(arguments) or fill(*arguments))
+    monkeypatch.setattr(WordPicks, "_tokens_of", interrupted)
+    assert tok(texts).input_ids == expected
 
 
 @needs_fork

@@ -45,6 +45,9 @@ class MemberCells(NamedTuple):
     savings: Array
     tokens: Ragged
 
+    def take(self, rows: Array) -> "MemberCells":
+        return MemberCells._make(column.take(rows) for column in self)
+
 
 class WordTable:
     """Threads read it without a lock.
@@ -98,6 +101,10 @@ class WordTable:
 
     def fill(self, entries: Array, member: int, cells: MemberCells) -> None:
         with exclusive(self):
+            # Another thread may have filled some. A reader may hold an older `ids`, so those must not move.
+            if (is_filled := self.entries.is_encoded[entries, member]).any():
+                rows = (~is_filled).nonzero()[0]
+                entries, cells = entries.take(rows), cells.take(rows)
             first, self._ids = self._ids, self._ids + len(cells.tokens.values)
             self.entries = table = self.entries._replace(
                 ids=_extended(self.entries.ids, first, cells.tokens.values)
