@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pick_best import PickBestTokenizer
-from tests.runtime.cases import GRANULARITIES, REAL, TINY, member, prose, texts
+from pick_best.runtime.members import member as member_module
+from tests.runtime.cases import GRANULARITIES, REAL, TINY, compose, member, prose, texts
 
 pytestmark = pytest.mark.usefixtures("fastokens_from_the_start")
 
@@ -110,3 +111,14 @@ def test_vocabulary_and_settings(pair):
     ):
         assert getattr(tok, name) == getattr(stock, name)
     assert (len(tok), set(tok.all_special_ids)) == (len(stock), set(stock.all_special_ids))
+
+
+@pytest.mark.parametrize("work", [0, 10**9], ids=["fastokens", "cold"])
+def test_a_byte_that_a_member_drops_shifts_nothing_after_it(work, monkeypatch):
+    monkeypatch.setattr(member_module, "WORK_BEFORE_FASTOKENS", work)
+    stock, alone, text = member("holes"), compose(["holes"]), "een\x04 dag<|end|>wij"
+    for inputs in (text, text, [text, "dag"]):
+        assert_same(stock, alone, inputs, return_offsets_mapping=True)
+    for granularity in GRANULARITIES:
+        tok = compose(["holes", "bytes"], granularity)
+        assert tok.decode(tok.encode(text, member=1)) == text

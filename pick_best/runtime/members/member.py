@@ -1,5 +1,6 @@
 """One member at work: texts in; flat ids and, on request, offsets and word ids out."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
@@ -15,7 +16,7 @@ from .engine import FastEngine, Texts
 from .nfc import NfcNormalizer, Normalized
 from .patterns import known_pattern, word_numbers
 from .pipeline import ExactPipeline
-from .spec import Spec
+from .spec import Spec, unknown_id
 from .token_table import TokenTable
 
 # fastokens takes long to start, so `tokenizers` reads the first characters. A call counts as `_CALL` more.
@@ -120,7 +121,9 @@ class Member(TokenTable):
         ids = rows[0] if rows else self.engine.encode(text).ids
         if exact is None or exact.preparation.adds_prefix(text):
             return ids, False
-        return ids, bool(rows) or (exact.is_plain(text) and not exact.is_doubtful(ids))
+        return ids, bool(rows) or (
+            exact.is_plain(text) and not exact.is_doubtful(ids) and not self._skipping([text])
+        )
 
     def encode_few(self, texts: list[str]) -> list[list[int]] | None:
         """The ids of a few short texts, if fastokens is running and they decode to the texts with any dummy prefix."""
@@ -151,8 +154,26 @@ class Member(TokenTable):
         """The normalized texts, their tokens, and the doubtful rows, which must be encoded again."""
         normalized = self._nfc(texts) if exact.preparation.nfc else Normalized(texts, {}, [])
         ready = normalized.texts if isinstance(normalized.texts, Texts) else Texts(normalized.texts)
-        tokens, unread = self.fast.encode(exact.prepare(ready)) if self.fast else (self._ids_alone(texts), [])
+        if self.fast:
+            tokens, unread = self.fast.encode(exact.prepare(ready))
+        else:
+            tokens, unread = self._ids_alone(texts), self._skipping(ready)
         return normalized, tokens, sorted({*unread, *normalized.left, *exact.doubtful_rows(ready, tokens)})
+
+    def _skipping(self, texts: list[str]) -> list[int]:
+        """The texts in which `engine` may skip a byte and leave no unknown token for it."""
+        if not (find := self._find_lacking):
+            return []
+        return [row for row, text in enumerate(texts) if find(text.encode())]
+
+    @built_once
+    def _find_lacking(self) -> Callable[[bytes], object] | None:
+        if unknown_id(self.spec) is not None:
+            return None
+        added = self.added_ids.ids
+        held = {piece[0] for i, piece in enumerate(self.pieces) if len(piece) == 1 and i not in added}
+        lacking = bytes(byte for byte in range(256) if byte not in held)
+        return re.compile(b"[%b]" % re.escape(lacking)).search if lacking else None
 
     @built_once
     def _nfc(self) -> NfcNormalizer:
