@@ -30,6 +30,12 @@ class NaiveWords(Naive):
         self.window, primary = window, self.primary
         spec = json.loads(primary.engine.to_str())
         self.added = {token["id"] for token in spec["added_tokens"]}
+        self.reserved = {
+            token["id"]
+            for token in spec["added_tokens"]
+            if token["content"].startswith(" ")
+            or (token["normalized"] and primary.normalize(token["content"]) != token["content"])
+        }
         self.keeps_text = spec["model"]["type"] == "BPE" and primary.normalize("ﬁA").endswith("ﬁA")
         for member in self.members[1:]:
             member.engine = without_prefix(member.engine)
@@ -64,9 +70,7 @@ class NaiveWords(Naive):
             if not has_unknown and spell(own).decode(errors="ignore").encode() != spell(own):
                 faithful = []
             offers = [member.encode(word) for member in self.members[1:]]
-            offers = [
-                o if spell(o) in faithful and all(t.data is not None for t in o) else None for o in offers
-            ]
+            offers = [o if spell(o) in faithful and all(map(self.may_be_used, o)) else None for o in offers]
             history.append([0 if has_unknown or o is None else len(own) - len(o) for o in offers])
             recent = history[-self.window :]
             needed = MARGIN + math.ceil(len(recent) / WORDS_PER_TOKEN)
@@ -74,6 +78,9 @@ class NaiveWords(Naive):
             candidates = [o for o, is_ahead in zip(offers, ahead, strict=True) if is_ahead and o is not None]
             result += min([own] * (not has_unknown) + candidates, key=len, default=own)
         return [self.ids[token.member, token.id] for token in result if token.id is not None]
+
+    def may_be_used(self, token):
+        return token.data is not None and self.ids[token.member, token.id] not in self.reserved
 
     def in_step(self, text, tokens):
         """T5's offsets are early by as many characters as it removed at the start, or after a special token."""

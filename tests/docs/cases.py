@@ -47,7 +47,5 @@ _CASES = [
     *(page for page in map(Page, PAGES) if page.examples),
     *(Module(path) for path in sorted((ROOT / "pick_best").rglob("*.py")) if b">>> " in path.read_bytes()),
 ]
-NOT_YET = ("training.adapt", "training.lora", "evaluation.measure")
-_CASES = [case for case in _CASES if not case.name.endswith(NOT_YET)]
 OFFLINE = {case.name: case for case in _CASES if "push" not in case.code}
 PUSHING = {case.name: case for case in _CASES if "push" in case.code}
