@@ -40,7 +40,7 @@ class PickBestTokenizer(EncodingMethods, DecodingMethods):
     Args:
         tokenizers: The members, as Hub ids, folders or loaded tokenizers. The first is the primary: its ids,
             special tokens, template and settings become the composite's.
-        granularity: "word", the default, keeps the primary's tokens, and lets another member respell a word
+        granularity: "word", the default, keeps the primary's tokens, and lets another member encode a word
             in text that it is clearly better at. "span" takes the fewest tokens between any two boundaries
             that all members share, and "text" takes the shortest encoding of the whole text.
         fidelity: "strict", the default, never loses more than the primary does. "normalized" accepts each

@@ -154,7 +154,7 @@ class _WordStart(str):
 class _Broken(str):
     """Text that holds part of a character. Its tail encodes to the bytes that the tokens really stand for.
 
-    `stop_strings` learns what a token spells from `convert_tokens_to_string(...)[start:].encode()`. With a
+    `stop_strings` learns a token's text from `convert_tokens_to_string(...)[start:].encode()`. With a
     plain string it would never stop at a character that the model writes in several tokens.
     """
 

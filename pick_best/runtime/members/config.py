@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast
 
 from ..threads import built_once
-from .spec import Spec, spellings, steps, token_bytes
+from .spec import Spec, steps, token_bytes, token_names
 
 SETTINGS = (
     "add_prefix_space",
@@ -56,7 +56,7 @@ class MemberConfig:
 
     @built_once
     def names(self) -> list[str | None]:
-        return spellings(self.spec)
+        return token_names(self.spec)
 
     @built_once
     def bytes(self) -> list[bytes | None]:

@@ -78,7 +78,7 @@ def family(spec: Spec) -> Family:
     return "Unigram" if spec["model"]["type"] == "Unigram" else "WordPiece"
 
 
-def spellings(spec: Spec) -> list[str | None]:
+def token_names(spec: Spec) -> list[str | None]:
     """Each id's token, added ones included; None where the vocabulary skips an id."""
     vocab = spec["model"]["vocab"]
     if isinstance(vocab, list):
@@ -104,7 +104,7 @@ def token_bytes(spec: Spec) -> list[bytes | None]:
 
     `Ġthe`, `▁the` and WordPiece's `the` all give b" the"; `##s` gives b"s"; `<0x41>` gives b"A".
     """
-    model, kind, names = spec["model"], family(spec), spellings(spec)
+    model, kind, names = spec["model"], family(spec), token_names(spec)
     prefix, suffix = model.get("continuing_subword_prefix") or "", model.get("end_of_word_suffix") or ""
     marker = space_marker(spec)
 

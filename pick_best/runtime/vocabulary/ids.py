@@ -13,9 +13,9 @@ from ..members.spec import (
     Spec,
     family,
     space_marker,
-    spellings,
     to_byte_level,
     token_bytes,
+    token_names,
     unknown_id,
 )
 from ..members.token_table import TokenTable
@@ -244,5 +244,5 @@ def _as_decoded(spec: Spec, table: list[bytes | None]) -> list[bytes | None]:
     if family(spec) != "WordPiece" or not decoder or not decoder.get("cleanup"):
         return table
     decode = shell(decoder=decoder).decoder.decode
-    pairs = zip(spellings(spec), table, strict=True)
+    pairs = zip(token_names(spec), table, strict=True)
     return [piece and decode(["", name]).encode() for name, piece in pairs]

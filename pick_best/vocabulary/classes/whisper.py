@@ -6,7 +6,7 @@ token, and every id after those as a timestamp. So new tokens have to come befor
 
 from collections.abc import Collection, Mapping
 
-from ...runtime.members.spec import Spec, spellings
+from ...runtime.members.spec import Spec, token_names
 from ..editing.spec import replace_vocabulary
 
 MOVED_NOTE = (
@@ -26,6 +26,6 @@ def last_tokens(vocab: Mapping[str, int]) -> list[str]:
 def move_last(spec: Spec, tokens: Collection[str]) -> None:
     moved = set(tokens)
     replace_vocabulary(
-        spec, [*(name for name in spellings(spec) if name is not None and name not in moved), *tokens]
+        spec, [*(name for name in token_names(spec) if name is not None and name not in moved), *tokens]
     )
     spec["added_tokens"].sort(key=lambda token: token["id"])

@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerFast
 
 from ...runtime.members.patterns import GPT2_PATTERN
 from ...runtime.members.sources import is_composite
-from ...runtime.members.spec import Spec, family, from_byte_level, spellings, steps, to_byte_level
+from ...runtime.members.spec import Spec, family, from_byte_level, steps, to_byte_level, token_names
 
 
 def name_of(tokenizer: PreTrainedTokenizerFast) -> str:
@@ -104,7 +104,7 @@ def copy_added_tokens_into_model(spec: Spec) -> None:
     if isinstance(vocab, dict):
         for token in spec["added_tokens"]:
             vocab.setdefault(token["content"], token["id"])
-    elif above := spellings(spec)[len(vocab) :]:
+    elif above := token_names(spec)[len(vocab) :]:
         lowest = min(score for _, score in vocab)
         vocab.extend([piece, lowest] for piece in above)
 

@@ -11,7 +11,7 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from ...runtime.members.spec import BYTE_PIECE, Spec, spellings
+from ...runtime.members.spec import BYTE_PIECE, Spec, token_names
 from .spec import piece_ids
 from .symbols import isolate
 
@@ -67,7 +67,7 @@ def read_model(path: Path) -> tuple[Spec, dict[str, Any]]:
 
 def grown_model(data: bytes, spec: Spec, symbols: Collection[str]) -> bytes | None:
     """Append the new pieces of `spec` to the `.model` in `data`. Return None if the two are unrelated."""
-    proto, names, ids = _parsed(data), spellings(spec), piece_ids(spec)
+    proto, names, ids = _parsed(data), token_names(spec), piece_ids(spec)
     # XLM-R's ids are those of its model plus one.
     shifts = [ids[p.piece] - index for index, p in enumerate(proto.pieces) if p.piece in ids]
     if 2 * len(shifts) < len(proto.pieces):

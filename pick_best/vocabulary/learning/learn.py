@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...progress import tracked
-from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, unknown_id
+from ...runtime.members.spec import BYTE_PIECE, Spec, token_names, unknown_id
 from ..editing.spec import PieceCodec, append_pieces, is_byte_level, is_wordpiece, piece_ids
 from .limits import Limits, nearly_none_ascii
 from .pairs import GAP, best_merges
@@ -134,7 +134,7 @@ def _saving(spec: Spec, character: str, count: int) -> int:
 
 def _merges(spec: Spec, words: Mapping[str, int], limits: Limits) -> Iterator[Merge]:
     """Yield the merges that the limits allow, the most frequent first."""
-    names = [name or "" for name in spellings(spec)]
+    names = [name or "" for name in token_names(spec)]
     taken, read = set(names), PieceCodec(spec).read
     prefix = spec["model"].get("continuing_subword_prefix") or ""
     kept_pairs = limits.kept.pairs

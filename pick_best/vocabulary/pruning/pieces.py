@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from sentencepiece import sentencepiece_model_pb2
 
-from ...runtime.members.spec import Spec, spellings, steps, token_bytes, unknown_id
+from ...runtime.members.spec import Spec, steps, token_bytes, token_names, unknown_id
 from ...runtime.ragged import Array
 from ..editing.spec import is_byte_level, piece_ids, replace_vocabulary
 
@@ -17,7 +17,7 @@ class Pieces:
 
     def __init__(self, spec: Spec) -> None:
         self.spec, self._model = spec, spec["model"]
-        self.names, self.bytes, self._ids = spellings(spec), token_bytes(spec), piece_ids(spec)
+        self.names, self.bytes, self._ids = token_names(spec), token_bytes(spec), piece_ids(spec)
         self._prefix = self._model.get("continuing_subword_prefix") or ""
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from ...composite import list_of_sources
 from ...progress import tracked
 from ...runtime.members.sources import Source, is_composite
-from ...runtime.members.spec import spellings, token_bytes
+from ...runtime.members.spec import token_bytes, token_names
 from ...runtime.storage.folder import staged
 from ..base import load
 from ..editing.spec import members_of, name_of, spec_of
@@ -64,7 +64,7 @@ def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
             if name in spelled:
                 name += f" ({len(spelled) + 1})"
             spec = spec_of(member)
-            spelled[name] = dict.fromkeys(token for token in spellings(spec) if token is not None)
+            spelled[name] = dict.fromkeys(token for token in token_names(spec) if token is not None)
             decoded[name] = set(filter(None, token_bytes(spec)))
     if not spelled:
         raise ValueError("There are no vocabularies to compare; pass one tokenizer or more.")

@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerFast
 from ...corpus.reader import Corpus, read_texts
 from ...progress import tracked
 from ...runtime.members.sources import Source, is_composite
-from ...runtime.members.spec import Spec, spellings, token_bytes
+from ...runtime.members.spec import Spec, token_bytes, token_names
 from ..base import editable_spec, finish, load
 from ..editing.marks import needs_marks, propose_pattern
 from ..editing.spec import (
@@ -167,7 +167,7 @@ def _steps_towards(
     The base's merges run first. So copying the donor's own merges would give tokens that are never produced.
     """
     model = spec["model"]
-    taken = set(spellings(spec))
+    taken = set(token_names(spec))
     lacking = sorted(set("".join(targets)) - taken)
     vocab = model["vocab"] | {
         char: index for index, char in enumerate(lacking, max(model["vocab"].values()) + 1)
@@ -175,7 +175,7 @@ def _steps_towards(
     tokenize = backend_of(model={**model, "vocab": vocab, "dropout": None}).model.tokenize
     donor_rank = {piece: rank for rank, piece in enumerate(targets)}
     ranks: dict[tuple[str, str], int] = {}
-    names, kept_characters = spellings(spec), set(kept.words)
+    names, kept_characters = token_names(spec), set(kept.words)
     blocked = {(names[left], names[right]) for left, right in kept.pairs}
     for target in tracked(targets, "Merging tokens"):
         if missing := [char for char in dict.fromkeys(target) if char not in taken]:

@@ -2,7 +2,7 @@
 
 from ...corpus.reader import Corpus, read_texts
 from ...runtime.members.sources import Source
-from ...runtime.members.spec import Spec, spellings, steps, to_byte_level, unknown_id
+from ...runtime.members.spec import Spec, steps, to_byte_level, token_names, unknown_id
 from ..base import editable_spec, load
 from ..classes.whisper import last_tokens, move_last
 from ..editing.marks import propose_pattern
@@ -81,7 +81,7 @@ def _required_pieces(spec: Spec, symbols: list[str]) -> list[str]:
     """List the tokens that the pipeline refers to, and the byte tokens with which it can encode any text."""
     pieces = [token["content"] for token in spec["added_tokens"]]
     if (unknown := unknown_id(spec)) is not None:
-        pieces.append(spellings(spec)[unknown])
+        pieces.append(token_names(spec)[unknown])
     for step in steps(spec["post_processor"]):
         pieces += [token for entry in step.get("special_tokens", {}).values() for token in entry["tokens"]]
         pieces += [step[role][0] for role in ("cls", "sep") if role in step]

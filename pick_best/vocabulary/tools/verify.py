@@ -14,7 +14,7 @@ from ...corpus.batching import batches
 from ...corpus.reader import Corpus, read_texts
 from ...progress import tracked
 from ...runtime.members.sources import Source, is_composite
-from ...runtime.members.spec import BYTE_PIECE, Spec, spellings, token_bytes, unknown_id
+from ...runtime.members.spec import BYTE_PIECE, Spec, token_bytes, token_names, unknown_id
 from ..base import load
 from ..classes.pipeline import file_spec, follows_class, named_class
 from ..classes.settings import all_settings_of
@@ -140,7 +140,7 @@ def _reachable(new: PreTrainedTokenizerFast, old: dict[str, int]) -> Check:
         if model["type"] not in ("BPE", "Unigram") or model.get("continuing_subword_prefix"):
             continue  # Such a model only looks pieces up, or its pieces cannot be encoded on their own.
         suffix = model.get("end_of_word_suffix") or ""
-        for index, piece in enumerate(spellings(spec)):
+        for index, piece in enumerate(token_names(spec)):
             if piece is None or piece in old or index in exempt or BYTE_PIECE.fullmatch(piece):
                 continue
             if piece.endswith(suffix) and (word := piece.removesuffix(suffix)):
