@@ -143,7 +143,14 @@ def distil(case):
     model, logits = case.untrained(), Head.logits
     is_untied = model.get_output_embeddings().weight is not model.get_input_embeddings().weight
     with mock.patch.object(Head, "logits", lambda head, states, rows: logits(head, states.detach(), rows)):
-        baseline(case, "Token Distillation", model, shared_rate=0, next_token_weight=float(is_untied))
+        baseline(
+            case,
+            "Token Distillation",
+            model,
+            shared_rate=0,
+            next_token_weight=float(is_untied),
+            min_first_piece_information=0,
+        )
 
 
 def write(case):

@@ -30,6 +30,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
+    """Multiply matrices in bfloat16 until the block ends, if that is fast on `device`."""
+    fast = enabled and has_fast_bfloat16(device)
+    return torch.autocast(device.type if fast else "cpu", torch.bfloat16, enabled=fast)
+
+
 @contextmanager
 def running_on(model: PreTrainedModel, device: torch.device) -> Iterator[None]:
     """Freeze `model` and move it to `device` until the block ends.

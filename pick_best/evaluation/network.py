@@ -1,12 +1,11 @@
 """Run any decoder or encoder from ids to hidden states, without computing logits."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerFast
 
-from .hardware import has_fast_bfloat16
+from .hardware import autocast
 from .head import Head
 
 Ids = Sequence[Sequence[int]]
@@ -76,9 +75,8 @@ class Network:
             self.model.generation_config = own
         return written[:, ids.shape[1] :].tolist()
 
-    def _autocast(self) -> Any:
-        fast = self.model.dtype == torch.float32 and has_fast_bfloat16(self.device)
-        return torch.autocast(self.device.type if fast else "cpu", torch.bfloat16, enabled=fast)
+    def _autocast(self) -> torch.autocast:
+        return autocast(self.device, enabled=self.model.dtype == torch.float32)
 
     def _find_head(self) -> Head | None:
         """Find the scale and the cap of the logits by running the model, so no list of architectures is needed."""

@@ -9,6 +9,8 @@ from .vocabulary import Vocabulary, iter_ids
 
 # With absolute discounting, each bigram that occurs gives this much of its count to those that do not.
 _DISCOUNT = 0.8
+# A token that a passage has used is as likely again as if it were one in this many, however rare it is elsewhere.
+_CACHE_TOKENS = 500
 
 
 class Counts:
@@ -34,6 +36,25 @@ class Counts:
         self._bounds = torch.as_tensor(pairs.searchsorted(np.arange(rows + 1) * rows), device=device)
         self._followers = torch.as_tensor(pairs % rows, device=device)
         self._times = torch.as_tensor(times, dtype=torch.float32, device=device)
+
+    @property
+    def first_piece_information(self) -> float:
+        """The share of a token's information that its first piece gives, from 0 to 1.
+
+        It is 0.8 for Dutch under SmolLM2, but 0.3 for Hindi, where nearly every word starts with the same piece.
+        """
+        shares = self.tokens / self.tokens.sum()
+        return (1 - (shares @ self.log_share) / (shares @ shares.log())).item()
+
+    def log_cache_ratio(
+        self, passages: torch.Tensor, lengths: torch.Tensor, ids: torch.Tensor
+    ) -> torch.Tensor:
+        """Return how much likelier each of `ids` is for having occurred in the first `lengths` of `passages`."""
+        is_read = torch.arange(passages.shape[1], device=ids.device) < lengths[:, None]
+        # Tokens that are not among `ids` go to a spare last column.
+        columns = index_map(ids, len(self.tokens))[passages] % (len(ids) + 1)
+        times = self.tokens.new_zeros(len(passages), len(ids) + 1).scatter_add_(1, columns, is_read.float())
+        return (times[:, :-1] * (self.tokens.sum() / self.tokens[ids] / _CACHE_TOKENS)).log1p()
 
     def log_bigram_ratio(
         self, previous: torch.Tensor, targets: torch.Tensor, ids: torch.Tensor

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch.nn.functional import cross_entropy, nll_loss, softplus
+from torch.nn.utils.rnn import pad_sequence
 
 from .batches import Example
 from .counts import Counts, index_map
@@ -42,9 +43,13 @@ class DecoderLoss(torch.nn.Module):
     """The sum of four losses: next token, soft targets, hidden states and kept text.
 
     The text gives one target at each position, whereas the soft targets give a probability to every id. They
-    are a product of three experts: the teacher's prediction of the first piece, the corpus's bigram counts, and
-    the student itself. The experts' weights are fitted during training, so an expert that knows less than the
-    student gets a weight near zero.
+    are a product of four experts: the teacher's prediction of the first piece, the corpus's bigram counts, a
+    cache of the passage's earlier tokens, and the student itself. The cache teaches the model to repeat a name or
+    a term from its context. The experts' weights are fitted during training, so an expert that knows less than
+    the student gets a weight near zero.
+
+    The teacher predicts only a token's first piece. Where that piece says little about the token, the teacher's
+    states keep the student from telling tokens apart, so the teacher is not used.
 
     The loss on kept text is the probability that the new tokens take there.
     """
@@ -54,12 +59,13 @@ class DecoderLoss(torch.nn.Module):
         assert student.network.head is not None
         self._head, self._counts, self._plan = student.network.head, counts, plan
         self._kept = kept
+        self.uses_teacher = counts.first_piece_information >= plan.min_first_piece_information
         old_ids = (student.row_of_id < 0).nonzero()[:, 0]
         self._kept_log_totals = torch.cat([self._head.log_total(part, old_ids) for part in kept.split(1024)])
         self._common = counts.tokens.argsort(descending=True, stable=True)[:_COMMON_IDS]
         # The first row is for positions that are not aligned with the teacher, and the second for the rest.
         self.expert_weights = torch.nn.Parameter(
-            torch.tensor([[0.0, 0.7, 0.3], [0.3, 0.7, 0.2]], device=kept.device)
+            torch.tensor([[0.0, 0.7, 0.8, 0.3], [0.3, 0.7, 0.8, 0.2]], device=kept.device)
         )
 
     def forward(self, student: Student, batch: list[Example], rng: torch.Generator) -> torch.Tensor:
@@ -70,7 +76,7 @@ class DecoderLoss(torch.nn.Module):
             torch.zeros_like(states[..., 0], dtype=torch.bool),
             0,
         )
-        if plan.state_weight or plan.soft_target_weight:
+        if self.uses_teacher and (plan.state_weight or plan.soft_target_weight):
             pairs = [(row, *pair) for row, example in enumerate(batch) for pair in example.pairs]
             row, student_side, teacher_side = torch.tensor(pairs, device=device).T
             teacher_states[row, student_side], is_aligned[row, student_side] = (
@@ -95,10 +101,14 @@ class DecoderLoss(torch.nn.Module):
 
         if plan.soft_target_weight:
             log_unigram = (self._counts.tokens[ids] / self._counts.tokens.sum()).log() + log_weights
+            taught = torch.zeros_like(predicted)
+            if self.uses_teacher:
+                taught = self._teacher_logits(teacher_states[row, at], ids) + log_weights - log_unigram
+            passages = pad_sequence([torch.tensor(example.student) for example in batch], True).to(device)
             experts = (
-                (self._teacher_logits(teacher_states[row, at], ids) + log_weights - log_unigram)
-                * is_aligned[row, at, None],
+                taught * is_aligned[row, at, None],
                 self._counts.log_bigram_ratio(previous, targets, ids),
+                self._counts.log_cache_ratio(passages[row], at + 1, ids),
                 predicted.detach() - log_unigram,
             )
             exponents = self.expert_weights[is_aligned[row, at].long()].T[..., None]

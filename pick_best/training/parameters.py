@@ -10,6 +10,7 @@ from .vocabulary import Vocabulary
 _COMPONENTS = 512
 _ROLES = 4  # A token is described by its first, second and last piece, and by the mean of its pieces.
 _COVARIANCE_DECAY = 0.97
+_SPREAD, _MAX_SPREAD_FACTOR = 0.65, 2.0  # The spread is a share of that of the old rows.
 
 
 class RowParameters(torch.nn.Module):
@@ -47,7 +48,17 @@ class RowParameters(torch.nn.Module):
 
     def forward(self) -> torch.Tensor:
         change = torch.addmm(self.own, self.features, self.shared)
-        return torch.addmm(self._start + self._blended(self.blend), change, self.axes.T)
+        return self._start + self._blended(self.blend) + change @ self.axes.T
+
+    @torch.no_grad()
+    def spread_rows(self) -> None:
+        """Move the rows away from their mean, before the first step.
+
+        Means of the same few pieces are so alike that the model cannot tell which token it has read.
+        """
+        centred = self._start - self._start.mean(dim=0)
+        factor = _SPREAD * self.unit / centred.square().mean().sqrt()
+        self.own.copy_(centred * (factor.nan_to_num(1.0).clamp(1, _MAX_SPREAD_FACTOR) - 1))
 
     @torch.no_grad()
     def update_covariance(self) -> None:
@@ -74,7 +85,7 @@ class RowParameters(torch.nn.Module):
                 moments["exp_avg_sq"] = moments["exp_avg_sq"] @ rotation.square()
 
     def _blended(self, roles: torch.Tensor) -> torch.Tensor:
-        weights = self._roles @ roles
+        weights = (self._roles * roles).sum(dim=1)  # A matrix product would be cast to bfloat16.
         return embedding_bag(
             self._pieces, self._piece_rows, self._offsets, mode="sum", per_sample_weights=weights
         )

@@ -14,9 +14,11 @@ class Plan:
     seed: int = 0
     next_token_weight: float = 1.0
     soft_target_weight: float = 3.0
-    state_weight: float = 2.0
+    state_weight: float = 1.0
     keep_weight: float = 6.0
-    shared_rate: float = 0.04
+    min_first_piece_information: float = 0.5
+    """Below this `Counts.first_piece_information`, a decoder learns the new language without the teacher."""
+    shared_rate: float = 0.03
     """The learning rate of the parameters that all rows share, relative to a typical old weight."""
     own_rate: float = 0.015
     """The learning rate of each row's own vector, in the same unit."""
@@ -32,11 +34,11 @@ class Plan:
     @property
     def step_tokens(self) -> int:
         """The batch size in tokens. A longer run takes both more steps and larger ones."""
-        return _clamp(128, math.isqrt(self.tokens), 1024)
+        return _clamp(96, math.isqrt(self.tokens // 2), 1024)
 
     @property
     def passage_tokens(self) -> int:
-        return _clamp(64, self.step_tokens // 4, 256)
+        return _clamp(48, self.step_tokens // 3, 256)
 
     @property
     def checks(self) -> int:

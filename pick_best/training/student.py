@@ -1,9 +1,11 @@
 """The student is the model with trainable new rows. The teacher is the same model, reading only old ids."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
 from torch.nn import Parameter
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..evaluation.hardware import seeded
 from ..evaluation.network import Ids, Network
@@ -56,9 +58,8 @@ class Student(torch.nn.Module):
             return Rows(inputs, None)
         is_tied = len(self.tables) == 1
         outputs = torch.cat([inputs if is_tied else self.tables[1](), self._start_bias], dim=1)
-        outputs = outputs.addr(
-            self.own_prior + self.tables[-1].features @ self.shared_prior, self._bias_direction
-        )
+        priors = self.own_prior + (self.tables[-1].features * self.shared_prior).sum(dim=1)
+        outputs = outputs.addr(priors, self._bias_direction)
         return Rows(outputs[:, : inputs.shape[1]] if is_tied else inputs, outputs)
 
     def parameter_groups(self, plan: Plan) -> list[dict[str, Any]]:
@@ -82,7 +83,9 @@ class Student(torch.nn.Module):
             fresh = torch.nn.functional.embedding(place.clamp(min=0), rows.inputs) * self._scale
             return torch.where(place[..., None] >= 0, fresh.to(output.dtype), output)
 
-        with self._embedding.register_forward_hook(with_new_rows):
+        # On a CPU, the backward pass of fused attention is slow for short passages.
+        attention = sdpa_kernel(SDPBackend.MATH) if self.network.device.type == "cpu" else nullcontext()
+        with self._embedding.register_forward_hook(with_new_rows), attention:
             return self.network.states(ids)
 
     @torch.no_grad()

@@ -18,6 +18,12 @@ BASE, TEXTS = tiny.byte_level(), documents("nl", 5)
 SAMPLE = Path(__file__).parents[1] / "samples" / "evaluation-1.json"
 
 
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    """The expected values are exact, so they would not hold on a processor that has bfloat16."""
+    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: False)
+
+
 @pytest.mark.parametrize("kind", DECODERS)
 def test_bits_per_byte_are_the_models_own_loss(kind):
     model, nats = small_model(BASE, kind), 0

@@ -56,8 +56,21 @@ def test_pair_counts_leave_the_target_out():
     assert table.any()
 
 
+def test_the_cache_counts_only_what_has_been_read():
+    _, _, counts = parts()
+    ids = GROWN.encode(TEXTS[0])
+    wanted, lengths = sorted(set(ids))[::2], range(1, len(ids))
+    table = counts.log_cache_ratio(
+        torch.tensor([ids] * len(lengths)), torch.tensor(lengths), torch.tensor(wanted)
+    )
+    times = torch.tensor([[ids[:length].count(index) for index in wanted] for length in lengths])
+    torch.testing.assert_close(table, (times * counts.tokens.sum() / counts.tokens[wanted] / 500).log1p())
+    assert times.max() > 1
+
+
 @pytest.mark.parametrize("kind", DECODERS)
-def test_the_student_is_the_model_that_will_be_saved(kind):
+def test_the_student_is_the_model_that_will_be_saved(kind, monkeypatch):
+    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: False)
     network, vocabulary, counts = parts(kind)
     ids = GROWN.encode(TEXTS[0])[:20]
     student = Student(network, vocabulary, counts, network.states([ids])[0])

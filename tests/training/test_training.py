@@ -8,7 +8,7 @@ import transformers as tf
 
 from pick_best import PickBestTokenizer, adapt_model, evaluate, extend, merge, prune
 from pick_best.evaluation.results import Evaluation
-from pick_best.training import resume, trainer
+from pick_best.training import losses, resume, trainer
 from pick_best.training.adapt import OWN_SAMPLES, Run
 from pick_best.training.plan import Plan
 from tests import tiny
@@ -31,8 +31,8 @@ def assert_same(model, other):
 
 
 def assert_learned(model):
-    losses = [loss for _, loss in model.adaptation.training.held_out]
-    assert min(losses) < 0.995 * losses[0]
+    held_out = [loss for _, loss in model.adaptation.training.held_out]
+    assert min(held_out) < 0.995 * held_out[0]
 
 
 @pytest.mark.parametrize(
@@ -119,17 +119,27 @@ def test_the_seed_decides_the_result():
     assert 850 < first.adaptation.training.tokens <= 1000
 
 
-def test_a_run_that_does_harm_leaves_the_start(monkeypatch):
+@pytest.mark.parametrize(("texts", "is_needed"), [(NL, True), (HI, False)])
+def test_the_teacher_reads_only_languages_whose_first_pieces_differ(monkeypatch, texts, is_needed):
+    read, calls = losses._teacher_states, []
+    monkeypatch.setattr(losses, "_teacher_states", lambda *given: calls.append(1) or read(*given))
+    assert_learned(trained(tokenizer=extend(BASE, iter(texts), new_tokens=60), texts=texts))
+    assert bool(calls) == is_needed
+
+
+@pytest.mark.parametrize("texts", [NL, HI])
+def test_a_run_that_does_harm_leaves_the_start(monkeypatch, texts):
     step = trainer.Trainer.step
 
     def harmful(self, batch):
-        self.student.own_prior.data -= 10
+        self.student.own_prior.data -= 1000
         return step(self, batch)
 
     monkeypatch.setattr(trainer.Trainer, "step", harmful)
-    result = trained()
+    tokenizer = extend(BASE, iter(texts), new_tokens=60)
+    result = trained(tokenizer=tokenizer, texts=texts)
     assert result.adaptation.training.best[0] == 0
-    assert_same(result, adapt_model(small_model(BASE), GROWN, base=BASE))
+    assert_same(result, adapt_model(small_model(BASE), tokenizer, base=BASE))
 
 
 def test_no_logits_are_made_for_a_whole_large_vocabulary(monkeypatch):
@@ -244,8 +254,7 @@ def test_training_options_need_a_corpus(options):
 
 
 def test_mixed_precision_trains_too(monkeypatch):
-    for module in ("hardware", "network"):
-        monkeypatch.setattr(f"pick_best.evaluation.{module}.has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: True)
     for dtype in (torch.float32, torch.bfloat16):
         assert_learned(trained(small_model(BASE, "bias").to(dtype)))
 
