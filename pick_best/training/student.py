@@ -59,7 +59,7 @@ class Student(torch.nn.Module):
         is_tied = len(self.tables) == 1
         outputs = torch.cat([inputs if is_tied else self.tables[1](), self._start_bias], dim=1)
         priors = self.own_prior + (self.tables[-1].features * self.shared_prior).sum(dim=1)
-        outputs = outputs.addr(priors, self._bias_direction)
+        outputs.addr_(priors, self._bias_direction)  # CUDA's autocast would turn `addr` into bfloat16.
         return Rows(outputs[:, : inputs.shape[1]] if is_tied else inputs, outputs)
 
     def parameter_groups(self, plan: Plan) -> list[dict[str, Any]]:

@@ -322,3 +322,27 @@ def test_a_run_that_cannot_be_saved_goes_on(tmp_path, monkeypatch):
     monkeypatch.setattr(resume, "staged", refuse)
     with pytest.warns(UserWarning, match="cannot be resumed"):
         assert_learned(trained(output=tmp_path / "out"))
+
+
+def test_training_works_under_cudas_autocast_rules(monkeypatch):
+    """CUDA's autocast also runs these functions in bfloat16, which the CPU's does not."""
+
+    class AsOnCuda(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            is_cast = getattr(function, "__name__", "") in ("addr", "addmv", "mv", "einsum")
+            return result.bfloat16() if is_cast and torch.is_autocast_enabled("cpu") else result
+
+    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: True)
+    with AsOnCuda():
+        assert trained(train_tokens=200).adaptation.training.steps
+
+
+def test_a_run_without_the_teacher_resumes_to_the_same_result(tmp_path, monkeypatch):
+    options = {"tokenizer": extend(BASE, iter(HI), new_tokens=60), "texts": HI}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        interrupt_at(patch, 5)
+        trained(**options, output=tmp_path / "out")
+    resumed = trained(**options, output=tmp_path / "out")
+    assert resumed.adaptation.training.resumed_at > 0
+    assert_same(resumed, trained(**options))
