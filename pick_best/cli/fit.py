@@ -225,7 +225,7 @@ def _print_evaluation(evaluation: "Evaluation", title: str | None) -> None:
     listing = table(*evaluation.headers(), title=title, text_columns=2)
     listing.show_edge, listing.collapse_padding = False, True
     for column in listing.columns[2:]:  # On a narrow terminal the names wrap, and the numbers do not.
-        column.header, column.no_wrap = str(column.header).replace(" a ", "\na "), True
+        column.header, column.no_wrap = str(column.header).replace(" per second", "\nper second"), True
     for row in evaluation.cells():
         listing.add_row(*map(visible, row))
     out.print(listing)

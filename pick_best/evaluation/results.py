@@ -13,7 +13,7 @@ FILE_NAME = "evaluation.json"
 _COLUMNS = {
     "tokens": ("Tokens", ",", True),
     "bits_per_byte": ("Bits per byte", ".3f", True),
-    "characters_per_second": ("Characters a second", ",.0f", True),
+    "characters_per_second": ("Characters per second", ",.0f", True),
     "similarity": ("Similarity", ".3f", False),
 }
 

@@ -88,7 +88,7 @@ def test_each_file_gets_its_share_of_a_bounded_read(tmp_path):
 def test_format_1_opens():
     result = Evaluation.load(SAMPLE)
     assert result.to_json() == SAMPLE.read_text()
-    assert result.headers() == ["Corpus", "Model", "Tokens", "Bits per byte", "Characters a second"]
+    assert result.headers() == ["Corpus", "Model", "Tokens", "Bits per byte", "Characters per second"]
     assert result.cells()[1] == ["hi", "adapted", "1,000 (-75.0%)", "0.900 (-10.0%)", "60 (+200.0%)"]
 
 
