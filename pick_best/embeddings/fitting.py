@@ -41,7 +41,7 @@ class Adaptation:
     base: PreTrainedTokenizerFast = field(repr=False)
     """The tokenizer that the model had before."""
     new_ids: Array = field(repr=False, compare=False)
-    """The spelled and the averaged ids, in order."""
+    """The ids that were not copied, in order."""
     pieces: list[list[int]] = field(repr=False)
     """For each of `new_ids`, the ids that `base` encodes its text as. An averaged id has none."""
     moved: Array = field(repr=False, compare=False)

@@ -46,13 +46,13 @@ def check_trainable(new: Tokens, old: Tokens, texts: list[str]) -> None:
     old_ids = set(firsts[copied != NONE].tolist())
     if len(old_ids) < len(old):
         raise ValueError(
-            "The tokenizer lacks some of the model's tokens, and training needs them all for the "
-            "teacher. Train with an extended, merged or composite tokenizer, and prune afterwards."
+            "The tokenizer lacks some of the model's tokens, and training needs them all to "
+            "run the original model. Train with an extended, merged or composite tokenizer, and prune afterwards."
         )
     if len(new) == len(old):
         raise ValueError(
             "The tokenizer adds no token to this model. If the model came from `adapt`, name the original model "
-            "in its place: only the original can be the teacher."
+            "in its place: the new rows learn from the original."
         )
     if all(map(old_ids.issuperset, iter_ids(new.tokenizer, texts))):
         raise ValueError(

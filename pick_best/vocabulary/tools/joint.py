@@ -55,23 +55,23 @@ def joint_vocabulary(tokenizers: Iterable[Source] | Source) -> JointVocabulary:
         with the same spelling in both; `common_bytes[a][b]`, the tokens that decode to the same bytes; and
         `token2id` and `id2token`, the union. Its `save(directory)` writes these as JSON files.
     """
-    spelled: dict[str, dict[str, None]] = {}
+    by_name: dict[str, dict[str, None]] = {}
     decoded: dict[str, set[bytes]] = {}
     for source in tracked(list_of_sources(tokenizers), "Reading vocabularies"):
         tokenizer = load(source)
         for index, member in enumerate(members_of(tokenizer)):
             name = name_of(tokenizer) + (f"[{index}]" if is_composite(tokenizer) else "")
-            if name in spelled:
-                name += f" ({len(spelled) + 1})"
+            if name in by_name:
+                name += f" ({len(by_name) + 1})"
             spec = spec_of(member)
-            spelled[name] = dict.fromkeys(token for token in token_names(spec) if token is not None)
+            by_name[name] = dict.fromkeys(token for token in token_names(spec) if token is not None)
             decoded[name] = set(filter(None, token_bytes(spec)))
-    if not spelled:
+    if not by_name:
         raise ValueError("There are no vocabularies to compare; pass one tokenizer or more.")
-    union = dict.fromkeys(token for tokens in spelled.values() for token in tokens)
+    union = dict.fromkeys(token for tokens in by_name.values() for token in tokens)
     return JointVocabulary(
-        vocab_length={name: len(tokens) for name, tokens in spelled.items()},
-        common_tokens=_shared(spelled),
+        vocab_length={name: len(tokens) for name, tokens in by_name.items()},
+        common_tokens=_shared(by_name),
         common_bytes=_shared(decoded),
         token2id={token: index for index, token in enumerate(union)},
     )
