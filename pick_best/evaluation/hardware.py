@@ -31,12 +31,9 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
-    """Multiply matrices in bfloat16 until the block ends, if that is fast on `device`.
-
-    With `enabled=False`, it turns off an enclosing autocast on that device.
-    """
-    fast = has_fast_bfloat16(device)
-    return torch.autocast(device.type if fast else "cpu", torch.bfloat16, enabled=enabled and fast)
+    """Multiply matrices in bfloat16 until the block ends, if that is fast on `device`."""
+    fast = enabled and has_fast_bfloat16(device)
+    return torch.autocast(device.type if fast else "cpu", torch.bfloat16, enabled=fast)
 
 
 @contextmanager

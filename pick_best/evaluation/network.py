@@ -33,14 +33,18 @@ class Network:
         except (TypeError, ValueError, AttributeError) as error:
             raise _unsupported(model, f"cannot be run on text alone: {error}") from error
 
-    def states(self, rows: Ids) -> torch.Tensor:
-        """Return the last hidden states in float32, padded on the right. In a decoder, they are the input of `head`."""
+    def states(self, rows: Ids, *, mixed_precision: bool = False) -> torch.Tensor:
+        """Return the last hidden states in float32, padded on the right. In a decoder, they are the input of `head`.
+
+        `mixed_precision` is for training only, because bfloat16 raises the loss of some models by a tenth.
+        """
+        precision = autocast(self.device, enabled=mixed_precision and self.model.dtype == torch.float32)
         longest = max(map(len, rows))
         ids = torch.tensor([[*row, *[0] * (longest - len(row))] for row in rows], device=self.device)
         lengths = torch.tensor(list(map(len, rows)), device=self.device)
         mask = (torch.arange(longest, device=self.device) < lengths[:, None]).long()
         if self.head is None:
-            with self._autocast():
+            with precision:
                 return self.model.base_model(input_ids=ids, attention_mask=mask).last_hidden_state.float()
         read = []
 
@@ -48,7 +52,7 @@ class Network:
             read.append(given[0])
             return given[0][:, :0]
 
-        with self.head.layer.register_forward_pre_hook(intercept), self._autocast():
+        with self.head.layer.register_forward_pre_hook(intercept), precision:
             self.model(input_ids=ids, attention_mask=mask, use_cache=False)
         return read[0].float()
 
@@ -57,16 +61,15 @@ class Network:
         ids = torch.tensor(prompts, device=self.device)
         own, self.model.generation_config = self.model.generation_config, GenerationConfig()
         try:
-            with self._autocast():
-                written = self.model.generate(
-                    input_ids=ids,
-                    attention_mask=torch.ones_like(ids),
-                    do_sample=True,
-                    top_k=top_k,
-                    max_new_tokens=min(tokens, self.context - ids.shape[1]),
-                    eos_token_id=None,
-                    pad_token_id=None,
-                )
+            written = self.model.generate(
+                input_ids=ids,
+                attention_mask=torch.ones_like(ids),
+                do_sample=True,
+                top_k=top_k,
+                max_new_tokens=min(tokens, self.context - ids.shape[1]),
+                eos_token_id=None,
+                pad_token_id=None,
+            )
         except RuntimeError as error:
             if "probability tensor" not in str(error):
                 raise
@@ -74,9 +77,6 @@ class Network:
         finally:
             self.model.generation_config = own
         return written[:, ids.shape[1] :].tolist()
-
-    def _autocast(self) -> torch.autocast:
-        return autocast(self.device, enabled=self.model.dtype == torch.float32)
 
     def _find_head(self) -> Head | None:
         """Find the scale and the cap of the logits by running the model, so no list of architectures is needed."""

@@ -157,7 +157,7 @@ class DecoderLoss(torch.nn.Module):
 
 @torch.no_grad()
 def _teacher_states(student: Student, batch: list[Example]) -> torch.Tensor:
-    return student.network.states([example.teacher for example in batch])
+    return student.network.states([example.teacher for example in batch], mixed_precision=True)
 
 
 def _distance(

@@ -4,6 +4,7 @@ import torch
 from torch.nn import Parameter
 from torch.nn.functional import embedding_bag
 
+from ..evaluation.hardware import autocast
 from .counts import Counts
 from .vocabulary import Vocabulary
 
@@ -47,10 +48,14 @@ class RowParameters(torch.nn.Module):
         self.own = Parameter(torch.zeros_like(self._start))
 
     def forward(self) -> torch.Tensor:
-        change = torch.addmm(self.own, self.features, self.shared)
-        return self._start + self._blended(self.blend) + change @ self.axes.T
+        with autocast(self.own.device):
+            change = torch.addmm(self.own, self.features, self.shared) @ self.axes.T
+        return self._start + self._blended(self.blend) + change
 
-    @torch.no_grad()
+    def restart(self, rows: torch.Tensor) -> None:
+        """Use `rows` as the initial values."""
+        self._start = rows
+
     def spread_rows(self) -> None:
         """Move the rows away from their mean, before the first step.
 
@@ -58,7 +63,7 @@ class RowParameters(torch.nn.Module):
         """
         centred = self._start - self._start.mean(dim=0)
         factor = _SPREAD * self.unit / centred.square().mean().sqrt()
-        self.own.copy_(centred * (factor.nan_to_num(1.0).clamp(1, _MAX_SPREAD_FACTOR) - 1))
+        self._start = self._start + centred * (factor.nan_to_num(1.0).clamp(1, _MAX_SPREAD_FACTOR) - 1)
 
     @torch.no_grad()
     def update_covariance(self) -> None:
@@ -85,7 +90,7 @@ class RowParameters(torch.nn.Module):
                 moments["exp_avg_sq"] = moments["exp_avg_sq"] @ rotation.square()
 
     def _blended(self, roles: torch.Tensor) -> torch.Tensor:
-        weights = (self._roles * roles).sum(dim=1)  # A matrix product would be cast to bfloat16.
+        weights = self._roles @ roles
         return embedding_bag(
             self._pieces, self._piece_rows, self._offsets, mode="sum", per_sample_weights=weights
         )

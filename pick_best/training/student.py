@@ -58,9 +58,19 @@ class Student(torch.nn.Module):
             return Rows(inputs, None)
         is_tied = len(self.tables) == 1
         outputs = torch.cat([inputs if is_tied else self.tables[1](), self._start_bias], dim=1)
-        priors = self.own_prior + (self.tables[-1].features * self.shared_prior).sum(dim=1)
-        outputs.addr_(priors, self._bias_direction)  # CUDA's autocast would turn `addr` into bfloat16.
+        outputs.addr_(self.own_prior + self.tables[-1].features @ self.shared_prior, self._bias_direction)
         return Rows(outputs[:, : inputs.shape[1]] if is_tied else inputs, outputs)
+
+    def start_head_from_first_pieces(self, counts: Counts) -> None:
+        """In a head that is not tied, make each new token as likely as its first piece.
+
+        A mean of all pieces can be far too unlikely, since the later ones cannot start a word.
+        """
+        if len(self.tables) == 1 or (head := self.network.head) is None:
+            return
+        rows, width = head.rows(counts.first_piece[self.new_ids]), head.layer.in_features
+        self.tables[1].restart(rows[:, :width])
+        self._start_bias = rows[:, width:]
 
     def parameter_groups(self, plan: Plan) -> list[dict[str, Any]]:
         """The learning rates of weights are in units of a typical weight, and those of the priors in nats."""
@@ -86,7 +96,7 @@ class Student(torch.nn.Module):
         # On a CPU, the backward pass of fused attention is slow for short passages.
         attention = sdpa_kernel(SDPBackend.MATH) if self.network.device.type == "cpu" else nullcontext()
         with self._embedding.register_forward_hook(with_new_rows), attention:
-            return self.network.states(ids)
+            return self.network.states(ids, mixed_precision=True)
 
     @torch.no_grad()
     def install(self, rows: Rows, dtype: torch.dtype) -> None:

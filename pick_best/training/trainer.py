@@ -12,7 +12,6 @@ import torch
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from ..evaluation.hardware import autocast
 from ..evaluation.network import Network, document_start, not_finite
 from ..evaluation.scores import bits_per_byte, embeddings, encode, iter_states
 from .batches import Batches, Example, count_tokens
@@ -82,9 +81,10 @@ class Trainer:
         self._rates = [group["lr"] for group in groups]
         self._adam = torch.optim.Adam(groups, betas=(0.8, 0.97), fused=network.device.type in ("cpu", "cuda"))
         self._best = self._rows()
-        if isinstance(self._loss, DecoderLoss) and not self._loss.uses_teacher:
-            for table in self.student.tables:
-                table.spread_rows()
+        if isinstance(self._loss, DecoderLoss):
+            self.student.start_head_from_first_pieces(counts)
+            if not self._loss.uses_teacher:
+                self.student.tables[0].spread_rows()
 
     def run(self, resume: Path | None = None) -> Training:
         """Train, and leave the best rows in the model. `resume` is the path of the checkpoint."""
@@ -122,7 +122,7 @@ class Trainer:
         training, began = self._training, time.perf_counter()
         rng = torch.Generator().manual_seed(hash((self._plan.seed, training.steps)))
         self._adam.zero_grad()
-        with torch.enable_grad(), autocast(self._network.device):
+        with torch.enable_grad():
             # The loss is a sum, because the gradients of a mean would underflow in float16. Adam ignores the scale.
             loss = self._loss(self.student, batch, rng) * count_tokens(batch)
         loss.backward()

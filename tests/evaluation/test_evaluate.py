@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from pick_best import adapt_model, evaluate, extend
 from pick_best.evaluation.excerpts import passages, read_corpora
-from pick_best.evaluation.hardware import autocast
 from pick_best.evaluation.results import Evaluation
 from tests import tiny
 from tests.training.small import DECODERS, documents, small_model
@@ -20,9 +19,9 @@ SAMPLE = Path(__file__).parents[1] / "samples" / "evaluation-1.json"
 
 
 @pytest.fixture(autouse=True)
-def in_float32(monkeypatch):
-    """The expected values are exact, so they would not hold on a processor that has bfloat16."""
-    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: False)
+def with_fast_bfloat16(monkeypatch):
+    """A score must not depend on the processor, so a float32 model stays in float32 even then."""
+    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: True)
 
 
 @pytest.mark.parametrize("kind", DECODERS)
@@ -103,14 +102,3 @@ def test_an_encoder_reads_the_start_of_a_long_text_and_truncation_stays_off():
     tokenizer = tiny.wordpiece("nl")
     (row,) = evaluate((small_model(tokenizer, "headless"), tokenizer), iter([" ".join(TEXTS)])).rows
     assert row.tokens > 66 and tokenizer.backend_tokenizer.truncation is None
-
-
-@pytest.mark.parametrize("kind", ["cpu", "cuda"])
-def test_a_half_precision_model_turns_off_the_autocast_around_it(kind, monkeypatch):
-    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: True)
-    torch.set_autocast_enabled(kind, True)  # Unlike `torch.autocast`, this needs no GPU.
-    try:
-        with autocast(torch.device(kind), enabled=False):
-            assert not torch.is_autocast_enabled(kind)
-    finally:
-        torch.set_autocast_enabled(kind, False)

@@ -112,6 +112,18 @@ def test_samples_keep_their_ids_unless_they_are_in_the_new_language(monkeypatch)
     assert len(tokenizer.encode(HI[0])) < 0.2 * len(BASE.encode(HI[0]))
 
 
+@pytest.mark.parametrize("kind", ["untied", "bias"])
+def test_an_untied_head_learns_tokens_whose_later_pieces_are_very_unlikely(kind):
+    """As in pythia, a byte from the middle of a character has a logit far below the others."""
+    model, tokenizer = small_model(BASE, kind), extend(BASE, iter(HI), new_tokens=60)
+    usual = trained(model, tokenizer, HI).adaptation.training.best[1]
+    firsts = {pieces[0] for pieces in adapt_model(model, tokenizer, base=BASE).adaptation.pieces}
+    later = list({index for text in HI for index in BASE.encode(text)} - firsts)
+    next(layer for name, layer in model.named_modules() if "final_layer" in name).bias.data[0] = 10
+    model.get_output_embeddings().weight.data[later, 0] = -50
+    assert trained(model, tokenizer, HI).adaptation.training.best[1] < 2 * usual
+
+
 def test_the_seed_decides_the_result():
     first, again, other = (trained(seed=seed) for seed in (1, 1, 2))
     assert_same(first, again)
@@ -322,20 +334,6 @@ def test_a_run_that_cannot_be_saved_goes_on(tmp_path, monkeypatch):
     monkeypatch.setattr(resume, "staged", refuse)
     with pytest.warns(UserWarning, match="cannot be resumed"):
         assert_learned(trained(output=tmp_path / "out"))
-
-
-def test_training_works_under_cudas_autocast_rules(monkeypatch):
-    """CUDA's autocast also runs these functions in bfloat16, which the CPU's does not."""
-
-    class AsOnCuda(torch.overrides.TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            result = function(*args, **kwargs or {})
-            is_cast = getattr(function, "__name__", "") in ("addr", "addmv", "mv", "einsum")
-            return result.bfloat16() if is_cast and torch.is_autocast_enabled("cpu") else result
-
-    monkeypatch.setattr("pick_best.evaluation.hardware.has_fast_bfloat16", lambda _: True)
-    with AsOnCuda():
-        assert trained(train_tokens=200).adaptation.training.steps
 
 
 def test_a_run_without_the_teacher_resumes_to_the_same_result(tmp_path, monkeypatch):
