@@ -1,16 +1,18 @@
 """Time `tok(batch)` from a fresh load with no warm-up, and again once the words are known.
 
-    python benchmarks/first_pass.py [ROW...]
+    python benchmarks/first_pass.py [--runs 5] [ROW...]
 
-Each side runs in a process of its own. The peer is the primary alone, as a stock tokenizer.
+Each run of each side has a process of its own, and the times are medians.
+The peer is the primary alone, as a stock tokenizer.
 """
 
+import argparse
 import multiprocessing
 import random
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 from harness import documents, seconds
 from speed import CACHE, HEADLINE, TWELVE, latin
 from transformers import AutoTokenizer, logging
@@ -84,10 +86,16 @@ def apart(work, *arguments):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--runs", type=int, default=5)
+    options = parser.parse_args()
     logging.set_verbosity_error()
     print(f"{'Row':<18}{'Cold':>7}{'Warm':>7}{'Cold, with loading':>20}   Seconds: ours / stock")
-    for row in sys.argv[1:] or ROWS:
-        ours, stock = (apart(run, row, source) for source in apart(save, row))
+    for row in options.rows or ROWS:
+        sources = apart(save, row)
+        runs = [[apart(run, row, source) for source in sources] for _ in range(options.runs)]
+        ours, stock = np.median(runs, axis=0)
         ratios = (
             f"{stock[1] / ours[1]:>7.2f}{stock[2] / ours[2]:>7.2f}{sum(stock[:2]) / sum(ours[:2]):>20.2f}"
         )

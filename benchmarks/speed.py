@@ -25,6 +25,7 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast, logging
 
 from pick_best import PickBestTokenizer
 from pick_best.runtime.members import engine as engine_module
+from pick_best.runtime.members import word_engine
 
 TWELVE = ["en", "fr", "de", "nl", "hi", "ru", "zh", "ar", "ja", "th", "ta", "bn"]
 HEADLINE = ["openai-community/gpt2", "FacebookAI/xlm-roberta-base", "HuggingFaceTB/SmolLM2-135M"]
@@ -170,7 +171,7 @@ def mixed(suite, granularity):
 
 
 def without_fastokens(suite, granularity):
-    engine_module.fastokens = None
+    engine_module.fastokens = word_engine.tiktoken = None
     return against_tokenizers(suite, granularity, suite.members())
 
 

@@ -18,12 +18,12 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="module")
-def fastokens_from_the_start():
-    """Most tests' texts are so short that a composite would never start its main engine."""
-    from pick_best.runtime.members import member
+def fast_engines_from_the_start():
+    """Most tests' texts are so short that a composite would never start its fast engines."""
+    from pick_best.runtime.picking import picker
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(member, "WORK_BEFORE_FASTOKENS", 0)
+        patch.setattr(picker, "WORK_BEFORE_FAST_ENGINE", 0)
         yield
 
 

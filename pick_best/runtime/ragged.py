@@ -128,3 +128,16 @@ def ranges(starts: Array, lengths: Array) -> Ragged:
     index = (starts - bounds[:-1]).repeat(lengths)
     index += np.arange(len(index))
     return Ragged(index, bounds)
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """One place of each distinct value, and which of those each value is. `np.unique` sorts far more slowly for this.
+
+    >>> [each.tolist() for each in distinct(np.array([7, 3, 5]))]
+    [[1, 2, 0], [2, 0, 1]]
+    """
+    order, which = values.argsort(), np.empty(len(values), np.intp)
+    in_order, is_new = values.take(order), np.ones(len(values), bool)
+    is_new[1:] = in_order[1:] != in_order[:-1]
+    which[order] = is_new.cumsum() - 1
+    return order[is_new], which

@@ -2,7 +2,6 @@
 
 import json
 import unicodedata
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -12,11 +11,11 @@ from transformers import PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
 from pick_best.runtime.members import engine, nfc, patterns, pipeline
-from pick_best.runtime.members import member as member_module
+from pick_best.runtime.picking import picker
 from tests import tiny
 from tests.runtime.cases import GRANULARITIES, compose, member, prose, reference, texts
 
-pytestmark = pytest.mark.usefixtures("fastokens_from_the_start")
+pytestmark = pytest.mark.usefixtures("fast_engines_from_the_start")
 
 PATTERNS = [
     *patterns._KNOWN_PATTERNS,
@@ -194,16 +193,6 @@ def test_another_members_token_covers_the_marks_that_were_composed_into_it(granu
     )
 
 
-def test_dropping_cached_words_changes_no_id(monkeypatch):
-    tok, batch, started = compose(("bytes", "bytes-fr"), "span"), list(tiny.TEXTS.values()), []
-    expected, start = tok(batch)["input_ids"], engine.fastokens.Tokenizer.from_json_str
-    spy = SimpleNamespace(from_json_str=lambda spec: started.append(spec) or start(spec))
-    monkeypatch.setattr(engine, "fastokens", SimpleNamespace(Tokenizer=spy))
-    monkeypatch.setattr(engine, "_CACHE_LIFE", 10)
-    assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == expected
-    assert set(started) == {engine._SMALLEST}
-
-
 def test_one_sentence_is_refused_for_a_stride_that_leaves_no_room():
     with pytest.raises(ValueError, match="stride"):
         compose(("bytes", "bytes-fr"))("hello", truncation=True, max_length=8, stride=20)
@@ -213,7 +202,7 @@ def test_many_cores_and_a_cold_start_change_no_id(monkeypatch):
     batch = list(tiny.TEXTS.values()) * 400
     expected = compose(("bytes", "holes"), "span")(batch)["input_ids"]
     monkeypatch.setattr(engine, "_CORES", 64)
-    monkeypatch.setattr(member_module, "WORK_BEFORE_FASTOKENS", 20_000)
+    monkeypatch.setattr(picker, "WORK_BEFORE_FAST_ENGINE", 20_000)
     tok = compose(("bytes", "holes"), "span")
     assert [tok(batch[:size])["input_ids"] for size in (5, None, None)] == [expected[:5], expected, expected]
 
@@ -266,7 +255,7 @@ def test_a_pattern_that_may_drop_text_stays_with_tokenizers():
 
 
 def test_fastokens_starts_once_there_is_enough_work_and_changes_no_id(monkeypatch):
-    monkeypatch.setattr(member_module, "WORK_BEFORE_FASTOKENS", 20_000)
+    monkeypatch.setattr(picker, "WORK_BEFORE_FAST_ENGINE", 20_000)
     tok = compose(("bytes", "holes", "nfc"))
     members = tok.composition.picker(None, False).members
     batch = [*(text[:200] for text in tiny.TEXTS.values()), "a\x04 e\u0301 <|end|>"]

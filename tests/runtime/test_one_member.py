@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime.members import member as member_module
+from pick_best.runtime.picking import picker
 from tests.runtime.cases import GRANULARITIES, REAL, TINY, compose, member, prose, texts
 
-pytestmark = pytest.mark.usefixtures("fastokens_from_the_start")
+pytestmark = pytest.mark.usefixtures("fast_engines_from_the_start")
 
 FIELDS = (
     "ids",
@@ -115,7 +115,7 @@ def test_vocabulary_and_settings(pair):
 
 @pytest.mark.parametrize("work", [0, 10**9], ids=["fastokens", "cold"])
 def test_a_byte_that_a_member_drops_shifts_nothing_after_it(work, monkeypatch):
-    monkeypatch.setattr(member_module, "WORK_BEFORE_FASTOKENS", work)
+    monkeypatch.setattr(picker, "WORK_BEFORE_FAST_ENGINE", work)
     stock, alone, text = member("holes"), compose(["holes"]), "een\x04 dag<|end|>wij"
     for inputs in (text, text, [text, "dag"]):
         assert_same(stock, alone, inputs, return_offsets_mapping=True)

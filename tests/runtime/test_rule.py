@@ -22,7 +22,7 @@ from tests.runtime.cases import (
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:Member"),
-    pytest.mark.usefixtures("fastokens_from_the_start"),
+    pytest.mark.usefixtures("fast_engines_from_the_start"),
 ]
 
 

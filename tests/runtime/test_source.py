@@ -66,7 +66,7 @@ def test_it_imports_only_what_transformers_brings():
     modules = {"." * node.level + node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     outside = {name.split(".")[0] for name in modules} - sys.stdlib_module_names
-    assert outside == {"fastokens", "numpy", "tokenizers", "transformers"}
+    assert outside == {"fastokens", "numpy", "tiktoken", "tokenizers", "transformers"}
 
 
 @pytest.mark.parametrize("python", PYTHONS)

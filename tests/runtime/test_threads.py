@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pick_best.runtime.members.engine import FastEngine
+from pick_best.runtime.members.word_engine import WordEngine
 from pick_best.runtime.picking import batch as batch_module
 from pick_best.runtime.picking.by_word import WordPicker, WordPicks
 from pick_best.runtime.picking.word_table import WordTable
@@ -16,7 +17,7 @@ from tests import tiny
 from tests.runtime.cases import GRANULARITIES, compose
 
 pytestmark = [
-    pytest.mark.usefixtures("fastokens_from_the_start"),
+    pytest.mark.usefixtures("fast_engines_from_the_start"),
     pytest.mark.filterwarnings("ignore:.*fork"),
 ]
 needs_fork = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
@@ -42,7 +43,7 @@ def in_child(tok, expected):
 @pytest.mark.parametrize("granularity", GRANULARITIES)
 def test_eight_threads_that_start_cold_build_each_thing_once(granularity, monkeypatch):
     expected, built, together = compose(TEAM, granularity)(BATCH).input_ids, [], threading.Barrier(8)
-    for kind in (IdSpace, FastEngine):
+    for kind in (IdSpace, FastEngine, WordEngine):
 
         def counting(self, *arguments, kind=kind, build=kind.__init__):
             built.append(kind)
@@ -58,7 +59,7 @@ def test_eight_threads_that_start_cold_build_each_thing_once(granularity, monkey
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [expected] * 8
-    assert (built.count(IdSpace), built.count(FastEngine)) == (1, len(TEAM))
+    assert (built.count(IdSpace), built.count(FastEngine) + built.count(WordEngine)) == (1, len(TEAM))
 
 
 def test_threads_that_fill_one_table_at_once_get_the_right_ids():

@@ -11,12 +11,15 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime.picking import short_text, word_table
+from pick_best.runtime.picking import short_words, word_table
 from tests import tiny
 from tests.naive_words import NaiveWords
 from tests.runtime.cases import TEAMS, TINY, compose, documents, member, team_id
 
-pytestmark = pytest.mark.filterwarnings("ignore:Member")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:Member"),
+    pytest.mark.usefixtures("fast_engines_from_the_start"),
+]
 
 ENGLISH = (
     "The committee met on Tuesday in Rotterdam, where Mrs. Van der Meer said that the harbour's "
@@ -238,7 +241,7 @@ def test_explain_has_a_pick_for_each_word():
         (word_table, "_WEIGHTS", np.full(256, 2, np.uint64)),
         (word_table, "MAX_IDS", 50),
         (word_table, "_MAX_SLOTTED", 9),
-        (short_text, "MAX_REMEMBERED", 60),
+        (short_words, "MAX_REMEMBERED", 60),
     ],
     ids=["one hash", "one slot", "replaced", "no free slot", "forgetful"],
 )
@@ -264,11 +267,9 @@ def words_seen(tok, number, monkeypatch):
     """A list that grows by each word that a member encodes, in a batch or in a short text."""
     other, seen = tok.composition.picker(None, False).members[number], []
 
-    def watch(encode):
-        return lambda words: seen.extend(words) or encode(words)
-
-    for method in ("encode_ids", "encode_few"):
-        monkeypatch.setattr(other, method, watch(getattr(other, method)))
+    many, one = other.encode_ids, other.encode_one
+    monkeypatch.setattr(other, "encode_ids", lambda words: seen.extend(words) or many(words))
+    monkeypatch.setattr(other, "encode_one", lambda word: seen.append(word) or one(word))
     return seen
 
 

@@ -108,8 +108,10 @@ class EncodingMethods(PreTrainedTokenizerFast):
         row, limit = rows.row(names), asked.get("max_length")
         if len(row["input_ids"]) > (self.model_max_length if limit is None else limit):
             return None
-        encoded = Encoded(None, rows, n_sequences=1)
-        encoded.data = row  # The constructor would copy it item by item.
+        encoded = Encoded.__new__(
+            Encoded
+        )  # The constructor would copy the row, and look for tensors to make.
+        encoded.data, encoded._encodings, encoded._n_sequences = row, rows, 1
         return encoded
 
     def _options(self, asked: dict[str, Any]) -> Options:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from ..picking.batch import TextBatch
 from ..picking.picker import Picker
 from ..picking.sentence import Sentence
+from ..threads import lazy
 from .rows import Options, Rows
 from .templates import PostProcessor
 
@@ -13,11 +15,17 @@ _OPTIONS = {wanted: Options(wanted, False, None, None) for wanted in (False, Tru
 class SentenceRows(Rows):
     """What a `Sentence` cannot answer is worked out as for any other call."""
 
+    widths = [1]  # noqa: RUF012
+
     def __init__(
         self, picker: Picker, processor: PostProcessor, sentence: Sentence, add_special: bool
     ) -> None:
-        super().__init__(picker, processor, [sentence.text], _OPTIONS[add_special])
+        self._picker, self._processor, self._options = picker, processor, _OPTIONS[add_special]
         self._sentence, self._columns = sentence, processor.templates[1, add_special].columns
+
+    @lazy
+    def _batch(self) -> TextBatch:
+        return TextBatch([self._sentence.text])
 
     def row(self, names: list[str]) -> dict[str, list[Any]]:
         ids, row = self._sentence.ids, {}

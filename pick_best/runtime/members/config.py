@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 from transformers import PreTrainedTokenizerFast
 
 from ..threads import built_once
-from .spec import Spec, steps, token_bytes, token_names
+from .spec import Spec, family, from_byte_level, steps, to_byte_level, token_bytes, token_names
 
 SETTINGS = (
     "add_prefix_space",
@@ -61,6 +61,33 @@ class MemberConfig:
     @built_once
     def bytes(self) -> list[bytes | None]:
         return token_bytes(self.spec)
+
+    @built_once
+    def unreachable(self) -> list[str] | None:
+        """The tokens of a byte-level BPE that its merges never make. A bundle holds this, as it is slow to find.
+
+        Without them, merging in the order of ids, as tiktoken does, gives the same tokens. None if that is not so.
+        """
+        model = self.spec["model"]
+        if (
+            family(self.spec) != "byte-level BPE"
+            or model["type"] != "BPE"
+            or model.get("continuing_subword_prefix")
+        ):
+            return None
+        vocab, merges = model["vocab"], list(map(tuple, json.loads(self.merges)))
+        made = [vocab[left + right] for left, right in merges]
+        tokenize = models.BPE(vocab, merges).tokenize
+        found = [
+            name
+            for name, index in vocab.items()
+            if [token.id for token in tokenize(name)] != [index]
+            or to_byte_level(from_byte_level(name)) != name
+        ]
+        added = {token["content"] for token in self.spec["added_tokens"]}
+        # With `ignore_merges`, a word that is such a token gets it all the same.
+        is_used = model.get("ignore_merges") and not added.issuperset(found)
+        return None if is_used or made != sorted(made) else found
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MemberConfig, (self.name, self.settings, self.pipeline, self.merges)

@@ -1,15 +1,12 @@
 """fastokens, called in the ways that it is quickest. It reads tens of times faster than `tokenizers`."""
 
 import os
-import threading
-from collections import deque
 from collections.abc import Sequence
 from importlib.metadata import version
-from operator import attrgetter
 
 import numpy as np
 
-from ..ragged import Ragged
+from ..ragged import Array, Ragged
 from ..threads import lazy
 from .config import MemberConfig
 from .spec import Spec
@@ -25,13 +22,11 @@ except ImportError:
     fastokens = None
 
 SEPARATOR = "\0\x1f"
-"""Texts go to fastokens joined by this, so that it keeps its cache of words; see `_RecentEngines`."""
+"""Texts go to fastokens joined by this, so that it keeps its cache of words."""
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-# A thread's cached words are dropped each time it has read this many characters. That bounds memory.
-CACHED_ENGINES, _CACHE_LIFE = 4, 100_000_000
-_SMALLEST = """{"added_tokens": [], "model": {"type": "BPE", "vocab": {"a": 0}, "merges": []},
-"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true}}"""
-_IDS = attrgetter("ids")
+CACHED_ENGINES = 4
+"""fastokens keeps the words of so many models for each thread, which halves its work. One more would cost a
+millisecond at every switch. It keeps them only if it gets one text at a time, and none for a batch."""
 BARE_TOKEN = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
 
 
@@ -46,43 +41,26 @@ class Texts(list[str]):
         return Ragged.of_bytes(list(map(str.encode, self)))
 
 
-class _RecentEngines(threading.local):
-    """For one text at a time, fastokens keeps the words of the last four models that a thread used.
-
-    That halves its work, but a fifth model costs a millisecond at every switch. For a batch it keeps none.
-    """
-
-    def __init__(self) -> None:
-        self._engines: deque[int] = deque(maxlen=CACHED_ENGINES)
-        self._read = 0
-
-    def has(self, engine: int, characters: int) -> bool:
-        self._read += characters
-        if self._read > _CACHE_LIFE:
-            self._read = 0
-            for _ in range(CACHED_ENGINES):  # Nothing but other models makes fastokens let go of its words.
-                fastokens.Tokenizer.from_json_str(_SMALLEST).encode("a")
-        if engine in self._engines:
-            return True
-        self._engines.append(engine)
-        return False
-
-
-_recent = _RecentEngines()
+def split_rows(ids: Array, separator: int, count: int) -> Ragged | None:
+    """The ids of each of `count` joined texts. None if a text held the separator itself."""
+    is_separator = ids == separator
+    ends, ids = is_separator.nonzero()[0], ids[~is_separator]
+    bounds = np.concatenate([[0], ends - np.arange(len(ends)), [len(ids)]])
+    return Ragged(ids, bounds) if len(ends) == count - 1 else None
 
 
 class FastEngine:
-    def __init__(self, config: MemberConfig, spec: Spec) -> None:
-        added = spec["added_tokens"]
+    def __init__(self, config: MemberConfig, spec: Spec, is_cached: bool) -> None:
+        added, self._is_cached = spec["added_tokens"], is_cached
         self._separator = max(*spec["model"]["vocab"].values(), *(token["id"] for token in added)) + 1
         added = [*added, {"id": self._separator, "content": SEPARATOR, "special": False, **BARE_TOKEN}]
         self._tokenizer = fastokens.Tokenizer.from_json_str(config.to_json({**spec, "added_tokens": added}))
 
     @staticmethod
-    def start(config: MemberConfig, spec: Spec) -> "FastEngine | None":
+    def start(config: MemberConfig, spec: Spec, is_cached: bool) -> "FastEngine | None":
         """None if fastokens is not at hand, or does not take this pipeline."""
         try:
-            return None if fastokens is None else FastEngine(config, spec)
+            return None if fastokens is None else FastEngine(config, spec, is_cached)
         except ValueError:
             return None
 
@@ -91,23 +69,16 @@ class FastEngine:
         if not texts:
             return Ragged.of([]), []
         # One text gets one core, so a long batch does better as a batch where there are many cores.
-        as_one = _CORES <= 4 or len(texts.joined) < 50_000
-        if as_one and _recent.has(id(self), len(texts.joined)) and (rows := self._flat([texts.joined])):
-            is_separator = rows.values == self._separator
-            ends = is_separator.nonzero()[0]
-            if len(ends) == len(texts) - 1:
-                ids = rows.values[~is_separator]
-                return Ragged(ids, np.concatenate([[0], ends - np.arange(len(ends)), [len(ids)]])), []
+        as_one = self._is_cached and (_CORES <= 4 or len(texts.joined) < 50_000)
+        whole = self._flat([texts.joined]) if as_one else None
+        if whole and (rows := split_rows(whole.values, self._separator, len(texts))):
+            return rows, []
         return self._batch(texts)
 
-    def encode_few(self, texts: list[str], characters: int) -> list[list[int]] | None:
-        """None if fastokens cannot read them, or would have to make a new cache for them."""
+    def encode_one(self, text: str) -> list[int] | None:
+        """None if fastokens cannot read it, or would have to drop a cache for it."""
         try:
-            return (
-                [*map(_IDS, map(self._tokenizer.encode, texts))]
-                if _recent.has(id(self), characters)
-                else None
-            )
+            return self._tokenizer.encode(text).ids if self._is_cached else None
         except ValueError:
             return None
 

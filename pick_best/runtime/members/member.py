@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
@@ -18,9 +19,7 @@ from .patterns import known_pattern, word_numbers
 from .pipeline import ExactPipeline
 from .spec import Spec, unknown_id
 from .token_table import TokenTable
-
-# fastokens takes long to start, so `tokenizers` reads the first characters. A call counts as `_CALL` more.
-WORK_BEFORE_FASTOKENS, _CALL = 100_000, 50
+from .word_engine import WordEngine
 
 
 @dataclass
@@ -40,29 +39,37 @@ class MemberEncoding:
         return self.find_offsets()
 
 
+class Role(NamedTuple):
+    """What a member does in its composite."""
+
+    split_special: bool
+    reads_words: bool
+    is_cached: bool
+    """Whether it is one of those whose words fastokens may keep."""
+
+
 class Member(TokenTable):
     """`table` gives the bytes of each id in `spec`, which is the config's own or an edit of it."""
 
-    def __init__(
-        self, config: MemberConfig, spec: Spec, table: list[bytes | None], split_special: bool
-    ) -> None:
+    def __init__(self, config: MemberConfig, spec: Spec, table: list[bytes | None], role: Role) -> None:
         super().__init__([*table, None], spec["added_tokens"])  # The last id is for `marking_losses`.
-        self._config, self._split_special, self._work = config, split_special, 0
+        self._config, self._role = config, role
         self.spec: Spec = {**spec, "post_processor": None}
-        self.fast: FastEngine | None = None
-        self._is_started = False
+        self.fast: FastEngine | WordEngine | None = None
 
     @built_once
     def engine(self) -> Tokenizer:
         engine = Tokenizer.from_str(self._config.to_json(self.spec))
-        engine.encode_special_tokens = self._split_special
+        engine.encode_special_tokens = self._role.split_special
         return engine
 
     @built_once
     def exact(self) -> ExactPipeline | None:
         matched = self.added_ids.ids
         control = [token["id"] for token in self._config.spec["added_tokens"] if token["id"] not in matched]
-        return ExactPipeline.of(marking_losses(self.spec, len(self.bytes) - 1), self._split_special, control)
+        return ExactPipeline.of(
+            marking_losses(self.spec, len(self.bytes) - 1), self._role.split_special, control
+        )
 
     @built_once
     def normalize(self) -> Callable[[str], str]:
@@ -71,20 +78,15 @@ class Member(TokenTable):
     @built_once
     def pattern(self) -> str | None:
         """The split pattern that finds its words, if that can be done without `tokenizers`."""
-        how = self.exact and self.exact.preparation
-        return known_pattern(how.pre_tokenizer) if how and (how.prefix, how.space) == ("never", " ") else None
+        exact = self.exact
+        return known_pattern(exact.preparation.pre_tokenizer) if exact and exact.is_bare else None
 
-    def should_start(self, characters: int) -> bool:
-        """Count work that is coming, and say whether there has been enough to pay for starting fastokens."""
-        self._work += characters + _CALL
-        return self._work > WORK_BEFORE_FASTOKENS and not self._is_started
-
-    def start_fastokens(self) -> None:
-        self.fast, self._is_started = self._started, True
-
-    @built_once
-    def _started(self) -> FastEngine | None:
-        return FastEngine.start(self._config, self.exact.spec_for_fastokens()) if self.exact else None
+    def start_fast_engine(self) -> None:
+        config, exact = self._config, self.exact
+        if self._role.reads_words and self.pattern:
+            self.fast = WordEngine.start(config, self.pattern)
+        if exact and not self.fast:
+            self.fast = FastEngine.start(config, exact.spec_for_fastokens(), self._role.is_cached)
 
     def encode(self, texts: list[str]) -> MemberEncoding:
         if self.exact is None:
@@ -117,23 +119,16 @@ class Member(TokenTable):
 
     def encode_one(self, text: str) -> tuple[list[int], bool]:
         """The ids of one short text, and whether they are known to decode to exactly that text."""
-        exact, rows = self.exact, self.encode_few([text])
-        ids = rows[0] if rows else self.engine.encode(text).ids
-        if exact is None or exact.preparation.adds_prefix(text):
-            return ids, False
-        return ids, bool(rows) or (
-            exact.is_plain(text) and not exact.is_doubtful(ids) and not self._skipping([text])
-        )
-
-    def encode_few(self, texts: list[str]) -> list[list[int]] | None:
-        """The ids of a few short texts, if fastokens is running and they decode to the texts with any dummy prefix."""
-        exact, joined = self.exact, "\n".join(texts)
-        if not self._is_started and self.should_start(len(joined)):
-            self.start_fastokens()
-        if not (self.fast and exact and exact.is_plain(joined)):
-            return None
-        rows = self.fast.encode_few(exact.prepare(texts), len(joined))
-        return None if rows is None or exact.is_doubtful(chain.from_iterable(rows)) else rows
+        exact = self.exact
+        if exact is None or not exact.is_plain(text):
+            return self.engine.encode(text).ids, False
+        how = exact.preparation
+        ids = self.fast and self.fast.encode_one(text if exact.is_bare else how.apply(text))
+        if ids is None or exact.is_doubtful(ids):
+            ids = self.engine.encode(text).ids
+            if exact.is_doubtful(ids) or self._skipping([text]):
+                return ids, False
+        return ids, exact.is_bare or not how.adds_prefix(text)
 
     def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""

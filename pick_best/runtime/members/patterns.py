@@ -23,7 +23,7 @@ LETTERS_AND_MARKS = rf"\p{{L}}[\p{{L}}{MARKS}]*"
 """What `extend` puts in the place of `\\p{L}+`, to keep combining marks inside words."""
 
 # What GPT-2's pattern does once each digit is set apart, as in SmolLM2.
-_DIGITS_APART = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s0-9])|\s+"
+_DIGITS_APART = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+"
 
 QWEN2_PATTERN, LLAMA3_PATTERN = (
     rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*"
@@ -61,6 +61,7 @@ _ASCII_CLASSES = _SEEN[:256].tobytes()
 _IN_ASCII = {
     LETTERS_AND_MARKS: "[A-Za-z][A-Za-z\x01]*",
     r"\p{L}\p{N}]": "A-Za-z0-9]",
+    r"\s\p{N}]": r"\s0-9]",
     r"\p{L}": "[A-Za-z]",
     r"\p{N}": "[0-9]",
 }

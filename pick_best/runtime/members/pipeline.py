@@ -6,7 +6,7 @@ fastokens gives the same ids as `tokenizers`. The few texts for which this may n
 
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from ..ragged import IdSet, Ragged
 from .engine import BARE_TOKEN, SEPARATOR, Texts
@@ -18,7 +18,8 @@ MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
 # A space to the regex engine of one library and not to the other's.
 _VOWEL_SEPARATOR = "\u180e"
-_Texts = TypeVar("_Texts", bound=list[str])
+# Digits of Unicode 17, which the `Digits` step knows and no regex engine does.
+_NEW_DIGITS = [*map(chr, range(0x11DE0, 0x11DEA)), *map(chr, range(0x16FF4, 0x16FF7))]
 
 
 class Preparation(NamedTuple):
@@ -68,10 +69,13 @@ class ExactPipeline:
 
     def __init__(self, spec: Spec, how: Preparation, split_special: bool, control: list[int]) -> None:
         self.preparation, self._spec = how, spec
+        self.is_bare = how.prefix == "never" and how.space == " "
+        """Whether a text that is in NFC needs no more preparing."""
         # A control token may be an ordinary piece too. It is then emitted, and has no bytes.
         self._doubtful = IdSet(_doubtful_ids(spec, how, split_special) + control)
-        has_own_regex = any(step["type"] == "Split" for step in steps(how.pre_tokenizer))
-        self._forbidden = [_VOWEL_SEPARATOR] * has_own_regex + [how.space, "<0x"] * (how.space != " ")
+        kinds = {step["type"] for step in steps(how.pre_tokenizer)}
+        self._forbidden = [_VOWEL_SEPARATOR] * ("Split" in kinds) + _NEW_DIGITS * ("Digits" in kinds)
+        self._forbidden += [how.space, "<0x"] * (how.space != " ")
         self._find_forbidden = re.compile("|".join(map(re.escape, [SEPARATOR, *self._forbidden]))).search
 
     @staticmethod
@@ -101,9 +105,8 @@ class ExactPipeline:
             }
         return {**self._spec, **edits, "added_tokens": added, "model": model}
 
-    def prepare(self, texts: _Texts) -> _Texts | Texts:
-        how = self.preparation
-        return texts if how.prefix == "never" and how.space == " " else Texts(map(how.apply, texts))
+    def prepare(self, texts: Texts) -> Texts:
+        return texts if self.is_bare else Texts(map(self.preparation.apply, texts))
 
     def prefixed_rows(self, texts: list[str]) -> list[int]:
         how = self.preparation

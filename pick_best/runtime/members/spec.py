@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -45,7 +45,7 @@ def from_byte_level(piece: str) -> bytes:
         return piece.encode()
 
 
-def _all_from_byte_level(names: list[str | None]) -> list[bytes | None]:
+def all_from_byte_level(names: Sequence[str | None]) -> list[bytes | None]:
     """Converting a whole vocabulary in one step is five times as fast."""
     pieces = [name or "" for name in names]
     codes = Ragged(
@@ -121,7 +121,7 @@ def token_bytes(spec: Spec) -> list[bytes | None]:
         return piece.replace(marker, " ").encode()
 
     if kind == "byte-level BPE" and not suffix:
-        table = _all_from_byte_level(names)
+        table = all_from_byte_level(names)
     else:
         table = [None if name is None else read(name) for name in names]
     for token in spec["added_tokens"]:

@@ -18,6 +18,8 @@ class MemberPicker(TextPicker):
     def __init__(self, decoder: Decoder, rule: RuleSettings, number: int, split_special: bool) -> None:
         super().__init__(decoder, rule, sorted({0, number}), split_special)
         space = self.vocabulary.space
+        if not number:
+            self._pick_short = lambda own: list(map(self.maps[0].data.__getitem__, own))
         if number and space.shared:
             # A control token brings no id. But it may be an ordinary piece too, as `!` is in some members.
             pieces = token_bytes({**space.configs[number].spec, "added_tokens": []})

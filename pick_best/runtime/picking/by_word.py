@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..members.member import MemberEncoding
-from ..ragged import Array, Ragged, bounds_of, ranges
-from ..threads import built_once, exclusive, lazy
+from ..ragged import Array, Ragged, bounds_of, distinct, ranges
+from ..threads import built_once, exclusive, lazy, side_by_side
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch
 from .chunks import Chunks
@@ -18,6 +18,7 @@ from .picker import Picker
 from .picks import Picks, Scores
 from .settings import WordSettings
 from .short_text import ShortTextRule
+from .short_words import ShortWords
 from .word_scorer import WordScorer
 from .word_table import WordTable
 from .words import WordCutter
@@ -31,9 +32,7 @@ class WordPicker(Picker):
 
     def __init__(self, vocabulary: Vocabulary, settings: WordSettings, split_special: bool) -> None:
         super().__init__(vocabulary, list(range(len(vocabulary.maps))), split_special)
-        self.settings, self.cutter = settings, WordCutter(self.members[0], settings.letters, split_special)
-        self.scorer = WordScorer(self.members, self.maps, vocabulary.reserved_ids, self.cutter.keeps_text)
-        self.has_short_form = self.cutter.keeps_text
+        self.settings = settings
         self._table = WordTable(len(self.members), vocabulary.size)
 
     def pick(self, batch: TextBatch) -> "WordPicks":
@@ -43,12 +42,24 @@ class WordPicker(Picker):
             table = self._table
         return WordPicks(self, table, batch)
 
-    def _pick_short(self, own: list[int]) -> list[int] | None:
-        return None if self.cutter.unknown in own else self._short.pick(own)
+    @built_once
+    def cutter(self) -> WordCutter:
+        return WordCutter(self.members[0], self.settings.letters, self.split_special)
 
     @built_once
-    def _short(self) -> ShortTextRule:
-        return ShortTextRule(self.vocabulary, self.members, self.cutter, self.settings, self.scorer.estimates)
+    def scorer(self) -> WordScorer:
+        return WordScorer(self.members, self.maps, self.vocabulary.reserved_ids, self.cutter.keeps_text)
+
+    def _starting_steps(self) -> list[Callable[[], object]]:
+        primary, *others = super()._starting_steps()
+
+        def start_the_rest() -> None:
+            side_by_side(lambda step: step(), others)
+            if estimates := self.scorer.estimates:
+                words = ShortWords(self.vocabulary, self.members, self.cutter, estimates)
+                self._pick_short = ShortTextRule(words, self.cutter, self.settings).pick
+
+        return [primary, start_the_rest]
 
 
 def _offered(savings: Array, since: Array, needed: Array) -> Array:
@@ -134,10 +145,10 @@ class WordPicks(Picks):
     def _encode(self, member: int, chunks: Array) -> None:
         """Have a member encode those of some chunks that it has not yet encoded."""
         chunks = chunks[~self._table.entries.is_encoded[self._entries.take(chunks), member]]
-        entries, firsts = np.unique(self._entries.take(chunks), return_index=True)
-        if len(entries):
-            cells = self._picker.scorer.member_cells(member, self._chunks.words(chunks.take(firsts)))
-            self._table.fill(entries, member, cells)
+        if len(chunks):
+            chunks = chunks.take(distinct(self._entries.take(chunks))[0])
+            cells = self._picker.scorer.member_cells(member, self._chunks.words(chunks))
+            self._table.fill(self._entries.take(chunks), member, cells)
 
     def _exact_counts(self, chunks: Array, members: Array) -> tuple[Array, Array]:
         """A row for the primary and for each other member: its tokens for each chunk, and whether it qualifies."""

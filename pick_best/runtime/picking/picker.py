@@ -7,17 +7,18 @@ from typing import TypeVar
 import numpy as np
 
 from ..members.edits import marking_losses, without_control_tokens, without_dummy_prefix
-from ..members.member import Member
+from ..members.engine import CACHED_ENGINES
+from ..members.member import Member, Role
 from ..ragged import Ragged
-from ..threads import side_by_side
+from ..threads import exclusive, side_by_side
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .batch import TextBatch, blocks, readable
 from .picks import Picks
 from .sentence import Sentence
 
 _MAX_SHORT = 5000
-# At first, about a quarter of a text is new words.
-_TEXT_PER_NEW_WORDS = 4
+# The fast engines take long to start, so `tokenizers` reads the first characters. A call counts as `_CALL` more.
+WORK_BEFORE_FAST_ENGINE, _CALL = 100_000, 500
 _Result = TypeVar("_Result")
 
 
@@ -34,7 +35,9 @@ class Picker(ABC):
         self.members = list(map(self._member, numbers))
         self.maps = [np.append(vocabulary.maps[number], np.uint32(NO_ID)) for number in numbers]
         """For each member at work, the composite's id for each of its own."""
-        self.has_short_form = len(numbers) == 1
+        self._work, self._is_started = 0, False
+        self._pick_short: Callable[[list[int]], list[int] | None] | None = None
+        """Gives the composite's ids for one short text from the primary's own, if the rule has a form for that."""
 
     @abstractmethod
     def pick(self, batch: TextBatch) -> Picks:
@@ -42,7 +45,7 @@ class Picker(ABC):
 
     def sentence(self, text: str) -> Sentence | None:
         """The result for one short text, if there is a quicker way to it than by arrays."""
-        if len(text) > _MAX_SHORT or not self.has_short_form:
+        if len(text) > _MAX_SHORT or not self._pick_short:
             return None
         try:
             own, is_exact = self.members[0].encode_one(text)
@@ -50,10 +53,6 @@ class Picker(ABC):
             return None
         ids = self._pick_short(own)
         return None if ids is None else Sentence(text, ids, own, is_exact)
-
-    def _pick_short(self, own: list[int]) -> list[int] | None:
-        """The composite's ids, given the primary's own."""
-        return list(map(self.maps[0].data.__getitem__, own))
 
     def encode(self, batch: TextBatch) -> Ragged:
         """The ids of each unit: a text, or a list of words."""
@@ -63,16 +62,20 @@ class Picker(ABC):
 
     def in_blocks(self, batch: TextBatch, work: Callable[[TextBatch], _Result]) -> list[_Result]:
         with readable(batch.texts) as size:
-            share = size // _TEXT_PER_NEW_WORDS if self.reads_words else size
-            due = [
-                member for i, member in enumerate(self.members) if member.should_start(share if i else size)
-            ]
-            side_by_side(Member.start_fastokens, due)
+            self._work += size + _CALL
+            if self._work > WORK_BEFORE_FAST_ENGINE:
+                self.start_engines()
             return side_by_side(work, blocks(batch, size))
 
-    def start_engines(self, members: int | None = None) -> None:
-        """Start those of the first members, or of all. fastokens does that without the interpreter's lock."""
-        side_by_side(Member.start_fastokens, self.members[:members])
+    def start_engines(self) -> None:
+        """Get ready for much work. fastokens starts without the interpreter's lock, so other steps run beside it."""
+        with exclusive(self, "start"):
+            if not self._is_started:
+                side_by_side(lambda step: step(), self._starting_steps())
+                self._is_started = True
+
+    def _starting_steps(self) -> list[Callable[[], object]]:
+        return [member.start_fast_engine for member in self.members]
 
     def _ids(self, batch: TextBatch) -> Ragged:
         return self.pick(batch).ids
@@ -87,4 +90,6 @@ class Picker(ABC):
         if spec["model"].get("dropout"):
             spec = {**spec, "model": {**spec["model"], "dropout": None}}
         spec = marking_losses(spec, len(table)) if self.marks_losses else spec
-        return Member(config, spec, table, self.split_special and number == 0)
+        is_cached = self.numbers.index(number) < CACHED_ENGINES
+        role = Role(self.split_special and number == 0, self.reads_words and number > 0, is_cached)
+        return Member(config, spec, table, role)

@@ -5,7 +5,6 @@ import numpy as np
 from ..members.engine import Texts
 from ..members.member import Member
 from ..ragged import Array, IdSet, Ragged
-from ..threads import built_once
 from .chunks import Words
 from .estimates import TokenEstimates
 from .word_table import Entries, MemberCells
@@ -18,7 +17,9 @@ class WordScorer:
     """`maps` give the composite's id for each member's own. With `keeps_text`, a word is what its tokens decode to."""
 
     def __init__(self, members: list[Member], maps: list[Array], reserved: IdSet, keeps_text: bool) -> None:
-        self._members, self._maps, self._reserved, self._keeps_text = members, maps, reserved, keeps_text
+        self._members, self._maps, self._reserved = members, maps, reserved
+        self.estimates = TokenEstimates(members[0], members[1:]) if keeps_text else None
+        """Under a primary that changes its text there are none, since a member may decode to either form of a word."""
 
     def new_entries(self, keys: Ragged, tokens: Ragged, is_word: Array, has_unknown: Array) -> Entries:
         """The table's entries for some chunks that only the primary has encoded."""
@@ -26,8 +27,7 @@ class WordScorer:
         is_encoded, qualified = np.zeros((2, *shape), bool)
         counts, savings, starts = np.zeros((3, *shape), np.int32)
         counts[:, 0], qualified[:, 0], starts[:, 0] = tokens.lengths, ~has_unknown, keys.bounds[:-1]
-        # Under a primary that changes its text, a member may decode to either form of a word.
-        fewest = self.estimates.fewest(tokens) if self._keeps_text else 1
+        fewest = self.estimates.fewest(tokens) if self.estimates else 1
         savings[:, 1:] = (counts[:, :1] - fewest).clip(0, _MAX_SAVING) * (is_word & ~has_unknown)[:, None]
         return Entries(is_word, is_encoded, counts, qualified, savings, starts, keys.values)
 
@@ -44,10 +44,6 @@ class WordScorer:
         can_win = (savings > 0) | (qualified & words.has_unknown)
         kept = Ragged.cut(tokens.values, tokens.bounds[:-1], own.lengths * can_win)
         return MemberCells(own.lengths, qualified, savings, kept)
-
-    @built_once
-    def estimates(self) -> TokenEstimates:
-        return TokenEstimates(self._members[0], self._members[1:])
 
 
 def _decodes_to(member: Member, tokens: Ragged, words: Words, rows: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ragged import Array, Ragged, bounds_of
+from ..ragged import Array, Ragged, bounds_of, distinct
 from ..threads import exclusive
 
 _SLOT_BITS = 21
@@ -86,8 +86,9 @@ class WordTable:
         hashes = _hashes(keys, within)
         entries = self._look_up(hashes)
         if len(missing := (entries == 0).nonzero()[0]):
-            new, firsts, which = np.unique(hashes[missing], return_index=True, return_inverse=True)
-            entries[missing] = self._add(new, lengths[missing[firsts]], describe(missing[firsts]))[which]
+            places, which = distinct(hashes[missing])
+            new = missing[places]
+            entries[missing] = self._add(hashes[new], lengths[new], describe(new))[which]
 
         found = self.entries
         within += found.starts.take(entries * found.starts.shape[1]).repeat(lengths)
@@ -139,8 +140,7 @@ class WordTable:
             slots = _first_slots(self._hashes[pending])
             while len(pending):
                 is_free = self._slots[slots] == 0
-                chosen, firsts = np.unique(slots[is_free], return_index=True)
-                self._slots[chosen] = pending[is_free][firsts]
+                self._slots[slots[is_free]] = pending[is_free]  # Of several that want one slot, one gets it.
                 is_left = self._slots[slots] != pending
                 pending, slots = pending[is_left], (slots[is_left] + 1) % len(self._slots)
         return entries

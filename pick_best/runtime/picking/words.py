@@ -35,8 +35,10 @@ class WordCutter:
         )
         self.kinds[:128] &= LETTER
         self.kinds[code_points(WHITESPACE)], self.kinds[_ESCAPED : _ESCAPED + 256] = 0, SIGN
-        self.split_flags = np.array([KEPT, LETTER | LETTER << END_SHIFT, SIGN | SIGN << END_SHIFT], np.uint8)
-        """By kind, the flags that a split character gives to the tokens that hold it."""
+        by_kind = np.array([KEPT, LETTER | LETTER << END_SHIFT, SIGN | SIGN << END_SHIFT], np.uint8)
+        self._split_flags = by_kind[self.kinds]
+        """By code point, the flags that a split character gives to the tokens that hold it."""
+        self._split_flags[_ESCAPED + 0x80 : _ESCAPED + 0xC0] = 0
 
         changes = [step for step in steps(spec["normalizer"]) if step not in (MARK_SPACES, PREPEND_MARK)]
         is_bpe = spec["model"]["type"] == "BPE"
@@ -74,28 +76,31 @@ class WordCutter:
         is_inside = _is_continuation(first) & ~is_added
         self.added_inside = IdSet((_is_continuation(first) & is_added).nonzero()[0].tolist())
         """The added tokens that may stand for the rest of a character, as `©` does in GPT-2."""
-        self.fragments = Ragged(codes.astype(np.uint8), tokens.bounds).where(_is_fragment(codes) & ~is_end)
-        self.opens = Ragged(self.fragments.values >= 0xC0, self.fragments.bounds).sums()
+        fragments = Ragged(codes.astype(np.uint8), tokens.bounds).where(_is_fragment(codes) & ~is_end)
+        self._fragments = np.zeros((len(pieces), max(fragments.lengths.max(), 1)), np.uint8)
+        """The bytes of split characters in each id, padded with zeros."""
+        self._fragments[np.arange(self._fragments.shape[1]) < fragments.lengths[:, None]] = fragments.values
+        self._opens = (self._fragments >= 0xC0).sum(axis=1)
         """How many split characters begin in each id."""
 
         starts = np.where(_is_fragment(first), 0, self.kinds[first])
         ends = np.where(_is_fragment(last), 0, np.where(self.is_space, _START, self.kinds[last]))
         flags = np.where(is_kept, KEPT, starts | ends << END_SHIFT)
-        flags = flags | is_inside * INSIDE_CHARACTER | (self.fragments.lengths > 0) * SPLIT
+        flags = flags | is_inside * INSIDE_CHARACTER | (fragments.lengths > 0) * SPLIT
         # A split character decides the kind at the ends that it is on. If it is whitespace, its token is kept.
         undecided = (_is_fragment(first) & ~is_inside) * _START | _is_fragment(last) * _END
-        undecided = undecided * ~is_kept | (self.opens > 0) * KEPT
-        self.flags, self.undecided = flags.astype(np.uint8), undecided.astype(np.uint8)
+        undecided = undecided * ~is_kept | (self._opens > 0) * KEPT
+        self.flags, self._undecided = flags.astype(np.uint8), undecided.astype(np.uint8)
 
     def flags_of(self, ids: Array) -> Array:
         """Each token's flags, now that its neighbours tell which characters it has parts of."""
         flags = self.flags.take(ids)
         if len(places := (flags >= SPLIT).nonzero()[0]):
             split = ids.take(places)
-            codes = _decoded(self.fragments.take(split).values.tobytes())
-            kinds = self.kinds.take(codes[~_is_continuation(codes)])
-            latest = self.split_flags.take(np.append(0, kinds)).take(self.opens.take(split).cumsum())
-            flags[places] |= latest & self.undecided.take(split)
+            fragments = self._fragments.take(split, axis=0).tobytes().translate(None, b"\0")
+            characters = self._split_flags.take(_decoded(b" " + fragments))
+            latest = characters[characters.nonzero()].take(self._opens.take(split).cumsum())
+            flags[places] |= latest & self._undecided.take(split)
         return flags
 
 

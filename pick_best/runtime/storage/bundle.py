@@ -69,6 +69,8 @@ def read_bundle(path: str | None, folder: str) -> Composition:
         )
         json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
         composition = Composition(members, _rule(header), header["added_tokens"], header["post_processor"])
+        for member, names in zip(members[1:], header.get("unreachable", ()), strict=False):
+            vars(member)["unreachable"] = names
         if "probes" in header:
             Probes(**header["probes"]).check(composition, folder)
         return composition
@@ -133,7 +135,10 @@ def _pack(data: bytes) -> bytes:
 
 def write_composite(folder: Path, composition: Composition, settings: dict[str, Any]) -> None:
     (folder / SOURCE_FILE).write_bytes(source_code())
-    data = bundle_bytes(composition, probes=Probes.of(composition)._asdict())
+    extra: dict[str, Any] = {"probes": Probes.of(composition)._asdict()}
+    if composition.rule.word:
+        extra["unreachable"] = [member.unreachable for member in composition.members[1:]]
+    data = bundle_bytes(composition, **extra)
     (folder / BUNDLE_FILE).write_bytes(_pack(data))
     config = {
         **settings,

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import tokenizers
 
 from ..composition import Composition
-from ..members.engine import CACHED_ENGINES
 from ..picking.batch import TextBatch
 
 # They hold only characters that have been in Unicode for long, whose classes no new version will change.
@@ -38,10 +37,9 @@ class Probes(NamedTuple):
 
     def check(self, composition: Composition, folder: str) -> None:
         """On the engines that will do the work. Forked workers then share those, too."""
-        # Where there are many members, short texts do not use fastokens for the others, so those wait for a batch.
-        composition.picker(None, False).start_engines(
-            1 if len(composition.members) > CACHED_ENGINES else None
-        )
+        if composition.rule.word:
+            composition.picker(None, False).start_engines()
+        [composition.picker(None, False).sentence(t) for t in self.texts]
         for text, saved, now in zip(self.texts, self.ids, _probe_ids(composition, self.texts), strict=True):
             if now != saved:
                 raise ChangedIdsError(
