@@ -125,9 +125,14 @@ def ranges(starts: Array, lengths: Array) -> Ragged:
     [[5, 6], [0, 1, 2]]
     """
     bounds = bounds_of(lengths)
-    index = (starts - bounds[:-1]).repeat(lengths)
-    index += np.arange(len(index))
-    return Ragged(index, bounds)
+    firsts, index = bounds[:-1], np.ones(bounds[-1], np.int64)
+    if not lengths.all():
+        starts, firsts = starts[lengths > 0], firsts[lengths > 0]
+    # Each value is one more than the last, but for a jump where a row starts. This is quicker than `repeat`.
+    jumps = starts - firsts
+    jumps[1:] -= jumps[:-1] - 1
+    index[firsts] = jumps
+    return Ragged(index.cumsum(out=index), bounds)
 
 
 def distinct(values: Array) -> tuple[Array, Array]:

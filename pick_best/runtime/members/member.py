@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from ..ragged import Array, Ragged, ranges
+from ..ragged import Array, Ragged, bounds_of, ranges
 from ..threads import built_once, lazy
 from .config import MemberConfig, normalizer_of
 from .edits import marking_losses
@@ -91,13 +92,13 @@ class Member(TokenTable):
     def encode(self, texts: list[str]) -> MemberEncoding:
         if self.exact is None:
             encodings, rows = self._encode_slowly(texts), list(range(len(texts)))
-            tokens = _ids_of(encodings)
+            tokens = _column_of(encodings)
             return MemberEncoding(
                 tokens, rows, lambda: _offsets_of(encodings), lambda: self._typed(tokens, rows, encodings)
             )
         normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
         encodings = self._encode_slowly([texts[row] for row in doubtful])
-        tokens = tokens.replace(doubtful, _ids_of(encodings))
+        tokens = tokens.replace(doubtful, _column_of(encodings))
         prefixed = self.exact.prefixed_rows(normalized.texts)
 
         def find_offsets() -> Array:
@@ -133,7 +134,7 @@ class Member(TokenTable):
     def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""
         if not (self.exact and self.fast and self.pattern):
-            return _words_of(self._encode_slowly(texts))
+            return _column_of(self._encode_slowly(texts), "word_ids")
         normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
         tokens = tokens.replace(doubtful, Ragged.of([[]] * len(doubtful)))
         offsets, added = self.offsets(tokens, []), self.added_ids.places(tokens.values)
@@ -143,7 +144,8 @@ class Member(TokenTable):
             Ragged(offsets[added], added.searchsorted(tokens.bounds)),
             Ragged(offsets[:, 0], tokens.bounds),
         )
-        return words.replace(doubtful, _words_of(self._encode_slowly([texts[row] for row in doubtful])))
+        again = self._encode_slowly([texts[row] for row in doubtful])
+        return words.replace(doubtful, _column_of(again, "word_ids"))
 
     def _encode_exactly(self, exact: ExactPipeline, texts: list[str]) -> tuple[Normalized, Ragged, list[int]]:
         """The normalized texts, their tokens, and the doubtful rows, which must be encoded again."""
@@ -175,7 +177,7 @@ class Member(TokenTable):
         return NfcNormalizer([token["content"] for token in self.added if not token["normalized"]])
 
     def _ids_alone(self, texts: list[str]) -> Ragged:
-        return _ids_of(self.engine.encode_batch_fast(texts, add_special_tokens=False))
+        return _column_of(self.engine.encode_batch_fast(texts, add_special_tokens=False))
 
     def _encode_slowly(self, texts: list[str]) -> list[Encoding]:
         return self.engine.encode_batch(texts, add_special_tokens=False) if texts else []
@@ -191,12 +193,11 @@ class Member(TokenTable):
         }
 
 
-def _ids_of(encodings: list[Encoding]) -> Ragged:
-    return Ragged.of([encoding.ids for encoding in encodings])
-
-
-def _words_of(encodings: list[Encoding]) -> Ragged:
-    return Ragged.of([encoding.word_ids for encoding in encodings])
+def _column_of(encodings: list[Encoding], name: str = "ids") -> Ragged:
+    """Each list is dropped at once. Holding many would set off the garbage collector."""
+    bounds = bounds_of(list(map(len, encodings)))
+    values = chain.from_iterable(map(attrgetter(name), encodings))
+    return Ragged(np.fromiter(values, np.uint32, bounds[-1]), bounds)
 
 
 def _offsets_of(encodings: list[Encoding]) -> Array:

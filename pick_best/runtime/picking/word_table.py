@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ragged import Array, Ragged, bounds_of, distinct
+from ..ragged import Array, Ragged, bounds_of, distinct, ranges
 from ..threads import exclusive
 
 _SLOT_BITS = 21
@@ -82,8 +82,7 @@ class WordTable:
 
     def _find_by_hash(self, keys: Ragged, describe: Callable[[Array], Entries]) -> Array:
         lengths = keys.lengths
-        within = np.arange(len(keys.values)) - keys.bounds[:-1].repeat(lengths)
-        hashes = _hashes(keys, within)
+        hashes = _hashes(keys)
         entries = self._look_up(hashes)
         if len(missing := (entries == 0).nonzero()[0]):
             places, which = distinct(hashes[missing])
@@ -91,8 +90,8 @@ class WordTable:
             entries[missing] = self._add(hashes[new], lengths[new], describe(new))[which]
 
         found = self.entries
-        within += found.starts.take(entries * found.starts.shape[1]).repeat(lengths)
-        stored = found.ids.take(within, mode="clip")
+        starts = found.starts.take(entries * found.starts.shape[1])
+        stored = found.ids.take(ranges(starts, lengths).values, mode="clip")
         is_wrong = self._key_lengths.take(entries) != lengths
         is_wrong[keys.rows_at((stored != keys.values).nonzero()[0])] = True
         # Where two keys have one hash, the second gets an entry that no slot names.
@@ -146,8 +145,9 @@ class WordTable:
         return entries
 
 
-def _hashes(keys: Ragged, within: Array) -> Array:
-    """Never 0. `within` is each value's place in its key."""
+def _hashes(keys: Ragged) -> Array:
+    """Never 0."""
+    within = ranges(np.zeros_like(keys.bounds[1:]), keys.lengths).values
     terms = _WEIGHTS.take(within & 255)
     terms *= keys.values + np.uint32(1)
     return np.diff(bounds_of(terms, np.uint64).take(keys.bounds)) | np.uint64(1)
