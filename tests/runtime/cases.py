@@ -5,15 +5,37 @@ import re
 from functools import cache
 
 from hypothesis import strategies as st
-from tokenizers import AddedToken, Tokenizer, processors
+from tokenizers import AddedToken, Regex, Tokenizer, pre_tokenizers, processors
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
+from pick_best.runtime.members import patterns
 from tests import tiny
 from tests.naive import Naive
 from tests.naive_words import NaiveWords
 
 GRANULARITIES = ["word", "span", "text"]
+PATTERNS = [
+    *patterns._KNOWN_PATTERNS,
+    *(pattern.replace(r"\p{L}+", patterns.LETTERS_AND_MARKS) for pattern in patterns._KNOWN_PATTERNS[:2]),
+]
+
+
+def digits_apart():
+    tokenizer = tiny.byte_level("en", "nl")
+    steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(False)]
+    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
+
+
+def splitting_on(pattern, *languages, nfc=False, mode=("isolated", False)):
+    tokenizer = tiny.byte_level(*languages, nfc=nfc)
+    steps = [
+        pre_tokenizers.Split(Regex(pattern), *mode),
+        pre_tokenizers.ByteLevel(False, use_regex=False),
+    ]
+    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    return tokenizer
 
 
 def _with_holes():

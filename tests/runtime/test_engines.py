@@ -6,21 +6,28 @@ import unicodedata
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, normalizers, pre_tokenizers, processors
+from tokenizers import AddedToken, Tokenizer, decoders, normalizers, pre_tokenizers, processors
 from transformers import PreTrainedTokenizerFast
 
 from pick_best import PickBestTokenizer
-from pick_best.runtime.members import engine, nfc, patterns, pipeline
+from pick_best.runtime.members import engine, nfc, nfc_check, patterns, pipeline
+from pick_best.runtime.members.texts import SEPARATOR, Texts
 from pick_best.runtime.picking import picker
 from tests import tiny
-from tests.runtime.cases import GRANULARITIES, compose, member, prose, reference, texts
+from tests.runtime.cases import (
+    GRANULARITIES,
+    PATTERNS,
+    compose,
+    digits_apart,
+    member,
+    prose,
+    reference,
+    splitting_on,
+    texts,
+)
 
 pytestmark = pytest.mark.usefixtures("fast_engines_from_the_start")
 
-PATTERNS = [
-    *patterns._KNOWN_PATTERNS,
-    *(pattern.replace(r"\p{L}+", patterns.LETTERS_AND_MARKS) for pattern in patterns._KNOWN_PATTERNS[:2]),
-]
 documents = st.lists(prose | prose | texts, max_size=12).map(" ".join)
 # Letters and marks that compose, decompose, reorder and block one another.
 accented = st.lists(
@@ -31,23 +38,6 @@ accented = st.lists(
     ),
     max_size=6,
 ).map("".join)
-
-
-def digits_apart():
-    tokenizer = tiny.byte_level("en", "nl")
-    steps = [pre_tokenizers.Digits(individual_digits=True), pre_tokenizers.ByteLevel(False)]
-    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    return tokenizer
-
-
-def splitting_on(pattern, *languages, nfc=False, mode=("isolated", False)):
-    tokenizer = tiny.byte_level(*languages, nfc=nfc)
-    steps = [
-        pre_tokenizers.Split(Regex(pattern), *mode),
-        pre_tokenizers.ByteLevel(False, use_regex=False),
-    ]
-    tokenizer.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
-    return tokenizer
 
 
 @pytest.mark.parametrize("granularity", GRANULARITIES)
@@ -119,17 +109,17 @@ def test_an_added_token_that_overlaps_a_special_one_loses_to_it():
 
 @pytest.mark.parametrize("few", [0, 10**6], ids=["arrays", "unicodedata"])
 def test_normalizing_only_what_changes_gives_what_tokenizers_gives(few, monkeypatch):
-    monkeypatch.setattr(nfc, "_FEW_CHARACTERS", few)
+    monkeypatch.setattr(nfc_check, "_FEW_CHARACTERS", few)
     normalize, expected = nfc.NfcNormalizer([]), normalizers.NFC().normalize_str
 
     @given(st.lists(accented | st.text(), max_size=4))
     def check(batch):
-        assert normalize(batch).texts == list(map(expected, batch))
+        assert normalize(Texts(batch)).texts == list(map(expected, batch))
 
     check()
     every = [chr(code) for code in range(0x30000) if not 0xD800 <= code < 0xE000]
     decomposed = normalizers.NFD().normalize_str(" ".join(every))
-    assert normalize([" ".join(every), decomposed]).texts == [
+    assert normalize(Texts([" ".join(every), decomposed])).texts == [
         expected(" ".join(every)),
         expected(decomposed),
     ]
@@ -175,7 +165,7 @@ def test_a_primarys_id_that_another_member_won_is_trimmed_once():
 def test_a_text_that_holds_the_separator_keeps_it(granularity, count):
     members = [member("bytes"), member("bytes-fr"), member("bytes-hi")] * 2
     tok = PickBestTokenizer(members[:count], granularity=granularity)
-    naive, (first, second) = reference(members[:count], granularity), engine.SEPARATOR
+    naive, (first, second) = reference(members[:count], granularity), SEPARATOR
     for batch in (["the", f"le{first}{second}monde", ""], [f"a{first}", f"{second}b"], [first + second]) * 2:
         assert tok(batch)["input_ids"] == list(map(tok.encode, batch)) == list(map(naive.encode, batch))
 

@@ -26,7 +26,7 @@ TEXTS = [*tiny.TEXTS.values(), "a<|end|> <new> b"]
 
 WITHOUT_THE_PACKAGE = """
 import json, sys
-sys.modules["pick_best"] = sys.modules["fastokens"] = sys.modules["torch"] = None
+sys.modules["pick_best"] = sys.modules["fastokens"] = sys.modules["tiktoken"] = sys.modules["torch"] = None
 from transformers import AutoTokenizer
 folder, again, beside_model, texts = sys.argv[1:]
 tok = AutoTokenizer.from_pretrained(folder, trust_remote_code=True)

@@ -110,10 +110,11 @@ def test_the_tools_take_a_composite_that_runs_its_own_releases_code(tmp_path):
     assert len(pick_best.prune(theirs, iter(TEXTS), vocab_size=len(theirs) - 20)) == len(theirs) - 20
 
 
-def test_a_version_of_fastokens_that_was_never_compared_is_not_used(tmp_path, monkeypatch):
+@pytest.mark.parametrize("engine", ["fastokens", "tiktoken"])
+def test_a_version_of_an_engine_that_was_never_compared_is_not_used(engine, tmp_path, monkeypatch):
     def engine_in_use():
         (path := tmp_path / "joined.py").write_bytes(source_code())
-        return runpy.run_path(str(path))["fastokens"]
+        return runpy.run_path(str(path))[engine]
 
     assert engine_in_use() is not None
     monkeypatch.setattr("importlib.metadata.version", lambda name: "0.2.0")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from tokenizers import AddedToken
+from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from pick_best import PickBestTokenizer
 from pick_best.runtime.picking import short_words, word_table
@@ -361,3 +361,24 @@ def test_a_character_that_an_added_token_ends_is_not_taken_for_another(order):
     tok, expected = PickBestTokenizer(members), list(map(NaiveWords(members).encode, texts))
     assert [ids_of(tok, text) for text in texts] == expected
     assert tok(texts).input_ids == expected
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(("piece", "text"), [("Ã", "ça va"), ("Ġthe", "on the dog")])
+def test_a_special_token_that_is_an_ordinary_piece_decodes_to_its_bytes(piece, text, count):
+    stock = tiny.byte_level()
+    stock.add_special_tokens({"pad_token": piece})
+    tok = PickBestTokenizer([stock, member("bytes-hi")][:count])
+    ids = ids_of(tok, text)
+    assert tok.pad_token_id in ids
+    assert tok.decode(ids) == tok.backend_tokenizer.decode(ids, skip_special_tokens=False) == text
+
+
+def test_a_primary_that_marks_the_ends_of_words_decodes_with_no_last_space():
+    backend = Tokenizer(models.BPE(end_of_word_suffix="</w>", unk_token="<unk>"))
+    backend.pre_tokenizer, backend.decoder = pre_tokenizers.Whitespace(), decoders.BPEDecoder("</w>")
+    trainer = trainers.BpeTrainer(end_of_word_suffix="</w>", special_tokens=["<unk>"], show_progress=False)
+    backend.train_from_iterator([tiny.TEXTS["en"]], trainer)
+    tok = PickBestTokenizer([backend, member("bytes-hi")])
+    for text in ("the lazy dog", "the नमस्ते"):
+        assert tok.decode(ids_of(tok, text)) == text

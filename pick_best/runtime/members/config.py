@@ -69,11 +69,8 @@ class MemberConfig:
         Without them, merging in the order of ids, as tiktoken does, gives the same tokens. None if that is not so.
         """
         model = self.spec["model"]
-        if (
-            family(self.spec) != "byte-level BPE"
-            or model["type"] != "BPE"
-            or model.get("continuing_subword_prefix")
-        ):
+        is_plain_bpe = model["type"] == "BPE" and not model.get("continuing_subword_prefix")
+        if not is_plain_bpe or family(self.spec) != "byte-level BPE":
             return None
         vocab, merges = model["vocab"], list(map(tuple, json.loads(self.merges)))
         made = [vocab[left + right] for left, right in merges]

@@ -6,10 +6,10 @@ from importlib.metadata import version
 
 import numpy as np
 
-from ..ragged import Array, Ragged
-from ..threads import lazy
+from ..ragged import Ragged
 from .config import MemberConfig
 from .spec import Spec
+from .texts import SEPARATOR, Texts, split_rows
 
 # A saved folder outlives every pin, so it uses only the versions that were compared with `tokenizers`.
 FASTOKENS_VERSIONS = ("0.3.5",)
@@ -21,32 +21,11 @@ try:
 except ImportError:
     fastokens = None
 
-SEPARATOR = "\0\x1f"
-"""Texts go to fastokens joined by this, so that it keeps its cache of words."""
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 CACHED_ENGINES = 4
 """fastokens keeps the words of so many models for each thread, which halves its work. One more would cost a
 millisecond at every switch. It keeps them only if it gets one text at a time, and none for a batch."""
 BARE_TOKEN = dict.fromkeys(("lstrip", "rstrip", "single_word", "normalized"), False)
-
-
-class Texts(list[str]):
-    """Texts that several engines will read."""
-
-    @lazy
-    def joined(self) -> str:
-        return SEPARATOR.join(self)
-
-    def utf8(self) -> Ragged:
-        return Ragged.of_bytes(list(map(str.encode, self)))
-
-
-def split_rows(ids: Array, separator: int, count: int) -> Ragged | None:
-    """The ids of each of `count` joined texts. None if a text held the separator itself."""
-    is_separator = ids == separator
-    ends, ids = is_separator.nonzero()[0], ids[~is_separator]
-    bounds = np.concatenate([[0], ends - np.arange(len(ends)), [len(ids)]])
-    return Ragged(ids, bounds) if len(ends) == count - 1 else None
 
 
 class FastEngine:

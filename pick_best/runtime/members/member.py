@@ -14,11 +14,12 @@ from ..ragged import Array, Ragged, bounds_of, ranges
 from ..threads import built_once, lazy
 from .config import MemberConfig, normalizer_of
 from .edits import marking_losses
-from .engine import FastEngine, Texts
+from .engine import FastEngine
 from .nfc import NfcNormalizer, Normalized
 from .patterns import known_pattern, word_numbers
 from .pipeline import ExactPipeline
 from .spec import Spec, unknown_id
+from .texts import Texts
 from .token_table import TokenTable
 from .word_engine import WordEngine
 
@@ -121,13 +122,15 @@ class Member(TokenTable):
     def encode_one(self, text: str) -> tuple[list[int], bool]:
         """The ids of one short text, and whether they are known to decode to exactly that text."""
         exact = self.exact
-        if exact is None or not exact.is_plain(text):
+        if exact is None:
             return self.engine.encode(text).ids, False
-        how = exact.preparation
-        ids = self.fast and self.fast.encode_one(text if exact.is_bare else how.apply(text))
-        if ids is None or exact.is_doubtful(ids):
+        if not exact.is_plain(text):
+            return self.encode([text]).tokens.values.tolist(), False
+        how, is_certain = exact.preparation, exact.doubtful.ids.isdisjoint
+        ids = self.fast.encode_one(text if exact.is_bare else how.apply(text)) if self.fast else None
+        if ids is None or not is_certain(ids):
             ids = self.engine.encode(text).ids
-            if exact.is_doubtful(ids) or self._skipping([text]):
+            if not is_certain(ids) or self._skipping([text]):
                 return ids, False
         return ids, exact.is_bare or not how.adds_prefix(text)
 
@@ -149,8 +152,9 @@ class Member(TokenTable):
 
     def _encode_exactly(self, exact: ExactPipeline, texts: list[str]) -> tuple[Normalized, Ragged, list[int]]:
         """The normalized texts, their tokens, and the doubtful rows, which must be encoded again."""
+        texts = Texts.of(texts)
         normalized = self._nfc(texts) if exact.preparation.nfc else Normalized(texts, {}, [])
-        ready = normalized.texts if isinstance(normalized.texts, Texts) else Texts(normalized.texts)
+        ready = normalized.texts
         if self.fast:
             tokens, unread = self.fast.encode(exact.prepare(ready))
         else:

@@ -5,14 +5,14 @@ fastokens gives the same ids as `tokenizers`. The few texts for which this may n
 """
 
 import re
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ..ragged import IdSet, Ragged
-from .engine import BARE_TOKEN, SEPARATOR, Texts
-from .nfc import is_nfc
+from .engine import BARE_TOKEN
+from .nfc_check import is_nfc
 from .patterns import portable_splitter
 from .spec import BYTE_PIECE, Spec, from_byte_level, steps, unknown_id
+from .texts import SEPARATOR, Texts
 
 MARK_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 PREPEND_MARK = {"type": "Prepend", "prepend": "▁"}
@@ -72,7 +72,7 @@ class ExactPipeline:
         self.is_bare = how.prefix == "never" and how.space == " "
         """Whether a text that is in NFC needs no more preparing."""
         # A control token may be an ordinary piece too. It is then emitted, and has no bytes.
-        self._doubtful = IdSet(_doubtful_ids(spec, how, split_special) + control)
+        self.doubtful = IdSet(_doubtful_ids(spec, how, split_special) + control)
         kinds = {step["type"] for step in steps(how.pre_tokenizer)}
         self._forbidden = [_VOWEL_SEPARATOR] * ("Split" in kinds) + _NEW_DIGITS * ("Digits" in kinds)
         self._forbidden += [how.space, "<0x"] * (how.space != " ")
@@ -117,14 +117,11 @@ class ExactPipeline:
     def doubtful_rows(self, texts: Texts, tokens: Ragged) -> list[int]:
         present = [forbidden for forbidden in self._forbidden if forbidden in texts.joined]
         rows = [row for forbidden in present for row, text in enumerate(texts) if forbidden in text]
-        return rows + tokens.rows_at(self._doubtful.places(tokens.values))
+        return rows + tokens.rows_at(self.doubtful.places(tokens.values))
 
     def is_plain(self, text: str) -> bool:
         """Whether a short text needs no normalizing, and holds nothing that makes it doubtful."""
         return (not self.preparation.nfc or is_nfc(text)) and not self._find_forbidden(text)
-
-    def is_doubtful(self, ids: Iterable[int]) -> bool:
-        return not self._doubtful.ids.isdisjoint(ids)
 
 
 def _doubtful_ids(spec: Spec, how: Preparation, split_special: bool) -> list[int]:

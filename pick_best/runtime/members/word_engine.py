@@ -12,8 +12,8 @@ import numpy as np
 
 from ..ragged import Ragged
 from .config import MemberConfig
-from .engine import SEPARATOR, Texts, split_rows
 from .spec import WHITESPACE, all_from_byte_level
+from .texts import SEPARATOR, Texts, split_rows
 
 TIKTOKEN_VERSIONS = ("0.13.0", "0.14.0")
 try:
@@ -24,41 +24,48 @@ try:
 except ImportError:
     tiktoken = None
 
-# A word has none of these after its first character, and no other than a space there.
-_NOT_IN_WORDS = re.compile(r"[ -~](?<![A-Za-z])(?<!^ )|[\t\n\r]")
+# Of all ASCII, a word holds only letters and one space before them.
+_fits_in_word = re.compile(r" ?[^\0-@\[-`{-\x7f]*").fullmatch
+# This part of a split pattern takes a third of the time. It matters only in a text with one of `_SPACING`.
 _LOOK_AHEAD = re.compile(r"\\s\+\(\?![^)]*\)\|")
+_SPACING = ["  ", *WHITESPACE.replace(" ", "")]
 
 
 class WordEngine:
-    """What it leaves to `tokenizers` gets an id past the separator's: an added token, or a byte that it lacks."""
+    """It leaves added tokens, spacing and bytes that the member lacks to `tokenizers`.
 
-    def __init__(self, config: MemberConfig, pattern: str, unreachable: set[str]) -> None:
-        vocab, self._separator = config.spec["model"]["vocab"], len(config.bytes) + 1
+    Those get ids past the separator's, by which they are found.
+    """
+
+    def __init__(self, config: MemberConfig, pattern: str, added: list[str], unreachable: set[str]) -> None:
+        vocab, spare_ids = config.spec["model"]["vocab"], count(len(config.bytes))
         names = [name for name in vocab if name not in unreachable]
         self.reachable = list(map(vocab.__getitem__, names))
+        """The ids that it can give."""
         ranks = dict(zip(all_from_byte_level(names), self.reachable, strict=True))
+        self._separator = next(spare_ids)
         self._lacking = [bytes([byte]) for byte in range(256) if bytes([byte]) not in ranks]
-        ranks.update(zip(self._lacking, count(self._separator + 1)))
-        # Looking ahead takes a third of the time, and matters only where two whitespace characters meet.
-        pattern, spaces = _LOOK_AHEAD.sub("", pattern), ["  ", *WHITESPACE.replace(" ", "")]
-        unread = [*spaces, *(token["content"] for token in config.spec["added_tokens"])]
-        added = dict(zip(unread, count(self._separator + 257)))
         self._encoding = tiktoken.Encoding(
             config.name,
-            pat_str=pattern,
-            mergeable_ranks=ranks,
-            special_tokens={**added, SEPARATOR: self._separator},
+            pat_str=_LOOK_AHEAD.sub("", pattern),
+            mergeable_ranks=ranks | dict(zip(self._lacking, spare_ids, strict=False)),
+            special_tokens={
+                SEPARATOR: self._separator,
+                **dict(zip(_SPACING + added, spare_ids, strict=False)),
+            },
         )
 
     @staticmethod
     def start(config: MemberConfig, pattern: str) -> "WordEngine | None":
-        """None if tiktoken is not at hand or would merge otherwise, or if a word may hold an added token."""
-        contents = (token["content"] for token in config.spec["added_tokens"])
-        if not all(_NOT_IN_WORDS.search(text) and set(text).isdisjoint(SEPARATOR) for text in contents):
+        """None if tiktoken is not at hand, if a word may hold an added token, or if the merges do not suit it."""
+        added = [token["content"] for token in config.spec["added_tokens"]]
+        if tiktoken is None or any(_fits_in_word(text) or set(text) & set(SEPARATOR) for text in added):
             return None
-        if tiktoken is None or config.unreachable is None:
-            return None
-        return WordEngine(config, pattern, set(config.unreachable))
+        return (
+            None
+            if config.unreachable is None
+            else WordEngine(config, pattern, added, set(config.unreachable))
+        )
 
     def encode(self, words: Texts) -> tuple[Ragged, list[int]]:
         """The ids of each word, and the words that it did not read, whose rows mean nothing."""
@@ -68,6 +75,6 @@ class WordEngine:
         return rows, rows.rows_at(np.flatnonzero(rows.values > self._separator))
 
     def encode_one(self, word: str) -> list[int] | None:
-        """For a word in which the primary has no unknown token. None if it did not read it."""
+        """For a word in which the primary has no unknown token. None if it has a byte that the member lacks."""
         ids = self._encoding.encode_ordinary(word)
         return None if self._lacking and max(ids) > self._separator else ids

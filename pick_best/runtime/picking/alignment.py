@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..members.member import Member, MemberEncoding
-from ..members.nfc import combining
+from ..members.nfc_check import combining
 from ..ragged import Array, bounds_of
 from .page import Page
 

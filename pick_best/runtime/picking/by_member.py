@@ -18,13 +18,16 @@ class MemberPicker(TextPicker):
     def __init__(self, decoder: Decoder, rule: RuleSettings, number: int, split_special: bool) -> None:
         super().__init__(decoder, rule, sorted({0, number}), split_special)
         space = self.vocabulary.space
-        if not number:
-            self._pick_short = lambda own: list(map(self.maps[0].data.__getitem__, own))
         if number and space.shared:
             # A control token brings no id. But it may be an ordinary piece too, as `!` is in some members.
             pieces = token_bytes({**space.configs[number].spec, "added_tokens": []})
             for own in (self.maps[1][: len(pieces)] == NO_ID).nonzero()[0].tolist():
                 self.maps[1][own] = space.by_bytes.get(pieces[own], NO_ID)
+
+    def _start(self) -> None:
+        super()._start()
+        if not self.members[1:]:
+            self._pick_short = lambda own: list(map(self.maps[0].data.__getitem__, own))
 
     def _ids(self, batch: TextBatch) -> Ragged:
         if self.members[1:]:

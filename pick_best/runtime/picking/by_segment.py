@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..members.engine import Texts
 from ..members.member import MemberEncoding
 from ..members.nfc import NfcNormalizer, Normalized
+from ..members.texts import Texts
 from ..ragged import Array, IdSet, Ragged, bounds_of, ranges
 from ..threads import built_once, lazy
 from ..vocabulary.decoder import Decoder
@@ -63,7 +63,8 @@ class SegmentPicker(Picker):
 
     def _ids(self, batch: TextBatch) -> Ragged:
         """If every member starts with NFC, doing that first saves aligning or decoding their tokens."""
-        if batch.words is None and self._nfc and (normalized := self._nfc(batch.texts)).changes:
+        batch = batch._replace(texts=(texts := Texts.of(batch.texts)))
+        if batch.words is None and self._nfc and (normalized := self._nfc(texts)).changes:
             candidates = self._candidates(TextBatch(normalized.texts))
             if not any(encoding.maybe_lossy for encoding in candidates.encodings):
                 return SegmentPicks(self, candidates._replace(batch=batch, normalized=normalized)).ids
@@ -76,7 +77,7 @@ class SegmentPicker(Picker):
         shares_prefix = others and (self.vocabulary.space.shared or batch.words is not None)
         if shares_prefix and segments.primary.maybe_lossy and self._primary_adds_prefix:
             segments = with_dummy_prefix(segments, primary)
-        texts = Texts(segments.texts)
+        texts = Texts.of(segments.texts)
         encodings = [segments.primary, *(member.encode(texts) for member in others)]
         return Candidates(batch, segments, list(range(len(encodings))), encodings)
 

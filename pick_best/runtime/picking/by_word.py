@@ -50,16 +50,13 @@ class WordPicker(Picker):
     def scorer(self) -> WordScorer:
         return WordScorer(self.members, self.maps, self.vocabulary.reserved_ids, self.cutter.keeps_text)
 
-    def _starting_steps(self) -> list[Callable[[], object]]:
-        primary, *others = super()._starting_steps()
-
-        def start_the_rest() -> None:
-            side_by_side(lambda step: step(), others)
-            if estimates := self.scorer.estimates:
-                words = ShortWords(self.vocabulary, self.members, self.cutter, estimates)
-                self._pick_short = ShortTextRule(words, self.cutter, self.settings).pick
-
-        return [primary, start_the_rest]
+    def _start(self) -> None:
+        """fastokens starts without the interpreter's lock, so the tables are built while the primary's does."""
+        primary, *others = (member.start_fast_engine for member in self.members)
+        side_by_side(lambda step: step(), [primary, lambda: self.scorer, *others])
+        if estimates := self.scorer.estimates:
+            words = ShortWords(self.vocabulary, self.members, self.cutter, estimates)
+            self._pick_short = ShortTextRule(words, self.cutter, self.settings).pick
 
 
 def _offered(savings: Array, since: Array, needed: Array) -> Array:

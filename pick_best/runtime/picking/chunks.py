@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..members.engine import Texts
 from ..members.member import MemberEncoding
 from ..members.spec import WHITESPACE
+from ..members.texts import Texts
 from ..ragged import Array, Ragged, code_points, ranges
 from ..threads import lazy
 from .page import Page

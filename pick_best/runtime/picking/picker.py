@@ -37,7 +37,7 @@ class Picker(ABC):
         """For each member at work, the composite's id for each of its own."""
         self._work, self._is_started = 0, False
         self._pick_short: Callable[[list[int]], list[int] | None] | None = None
-        """Gives the composite's ids for one short text from the primary's own, if the rule has a form for that."""
+        """From the primary's own ids for one short text to the composite's. A rule may set it as it starts."""
 
     @abstractmethod
     def pick(self, batch: TextBatch) -> Picks:
@@ -68,14 +68,14 @@ class Picker(ABC):
             return side_by_side(work, blocks(batch, size))
 
     def start_engines(self) -> None:
-        """Get ready for much work. fastokens starts without the interpreter's lock, so other steps run beside it."""
+        """Get ready for much work."""
         with exclusive(self, "start"):
             if not self._is_started:
-                side_by_side(lambda step: step(), self._starting_steps())
+                self._start()
                 self._is_started = True
 
-    def _starting_steps(self) -> list[Callable[[], object]]:
-        return [member.start_fast_engine for member in self.members]
+    def _start(self) -> None:
+        side_by_side(Member.start_fast_engine, self.members)
 
     def _ids(self, batch: TextBatch) -> Ragged:
         return self.pick(batch).ids

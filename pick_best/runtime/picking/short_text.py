@@ -1,7 +1,6 @@
 """The rule of granularity "word" for one short text, on lists and in lanes. `by_word.py` has it on arrays."""
 
 from itertools import compress, count, pairwise
-from operator import and_, not_
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from .short_words import Chunk, ShortWords
 from .words import SPLIT, WordCutter, links
 
 _LINKS = links(np.arange(256, dtype=np.uint8)).tobytes()
-_WHOLE = bytes(range(SPLIT))
+_WHOLE, _IS_ZERO = bytes(range(SPLIT)), bytes([1]) + bytes(255)
 
 
 class ShortTextRule:
@@ -29,17 +28,15 @@ class ShortTextRule:
             if self._cutter.unknown in own:
                 return None
             flags = self._cutter.flags_of(np.array(own)).tobytes()
-        ends = compress(count(1), map(not_, map(and_, flags.translate(_LINKS), flags[1:] + b"\0")))
+        joins = int.from_bytes(flags.translate(_LINKS), "little") & int.from_bytes(flags[1:], "little")
+        ends = compress(count(1), joins.to_bytes(len(own), "little").translate(_IS_ZERO))
         tokens, known, remember = tuple(own), self._words.known.get, self._words.remember
         chunks = [
             known(key := tokens[start:end]) or remember(key, flags[start:end])
             for start, end in pairwise([0, *ends])
         ]
-        asked = set()
         while isinstance(picked := self._choose(chunks), tuple):
-            lane, words = picked
-            self._words.encode(lane, chunks if lane in asked else words)
-            asked.add(lane)
+            self._words.encode(*picked)
         return picked
 
     def _choose(self, chunks: list[Chunk]) -> list[int] | tuple[int, list[Chunk]]:
@@ -67,7 +64,7 @@ class ShortTextRule:
                     if not members & offering & ~unsure:
                         return self._words.lanes.largest(leads, members & offering), chunks
                     if handicap and (rivals := (savings + handicap) & estimated & offering):
-                        return self._words.lanes.largest(leads, rivals), [chunk]
+                        return self._words.lanes.largest(leads, rivals), chunks if is_long else [chunk]
             elif text is None:
                 recent, leads, words = [], 0, 0
             picked += ids

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from .words import KEPT, WordCutter
 # All chunks are forgotten when they have this many tokens. Each counts as `_CHUNK_SIZE` more than it has.
 MAX_REMEMBERED, _CHUNK_SIZE = 2_000_000, 16
 _NOT_KEPT = bytes(flags for flags in range(256) if not flags & KEPT)
-_LAST_LATIN = "ʯ"
+# Most members have the Latin script, so for a short word of it, its pairs of bytes seldom rule one out.
+_LAST_LATIN, _FEW_TOKENS = "ʯ", 3
 # No known pattern splits such a word, and NFC does not change it.
 is_plain_word = re.compile(" ?[A-Za-zÀ-ÖØ-öø-ʯЀ-ҁҊ-ԯء-يぁ-ゖァ-ヺー一-龥가-힣]+").fullmatch
 
@@ -48,14 +50,14 @@ class ShortWords:
         for unit, member, ids in zip(lanes.units, members[1:], vocabulary.maps[1:], strict=True):
             ids = np.where(member.unknown, NO_ID, np.append(ids, 0)).astype(np.uint32)
             ids[vocabulary.reserved_ids.places(ids)] = NO_ID
-            self._maps.append(ids.data)
+            self._maps.append(array("I", ids.tobytes()))
             if isinstance(member.fast, WordEngine):
                 ids, self._whole = ids[member.fast.reachable], self._whole + unit * TOP_BIT
             held.append(ids[ids != NO_ID])
         self._holders = lanes.table(vocabulary.size + 1, held)
         """By id, the members that hold the token. The last is for a token that none has."""
         pairs = (np.flatnonzero(row).astype(">u2").view("=u2") for row in estimates.is_boundary)
-        self._boundaries = lanes.table(1 << 16, pairs)
+        self._boundaries = [*lanes.table(1 << 16, pairs), 0]
         """By pair of bytes, the members that have a token boundary between the two."""
 
     def remember(self, own: tuple[int, ...], flags: bytes) -> Chunk:
@@ -63,8 +65,7 @@ class ShortWords:
         self._size += len(own) + _CHUNK_SIZE
         if self._size > MAX_REMEMBERED:
             self.known, self._size = {}, 0
-        pieces = self._pieces
-        data = b"".join([pieces[index] for index in own])
+        data = b"".join(itemgetter(-1, *own)(self._pieces))  # The last is empty, and makes this a tuple.
         try:
             text = data.decode()
         except UnicodeDecodeError:
@@ -88,12 +89,12 @@ class ShortWords:
         exact = holders * TOP_BIT & self._whole if holders and is_plain_word(text) else 0
         if len(own) == 1:
             return [own, text, 0, 0, everyone - exact, ()]
-        # Most members have the Latin script. But one that lacks the word as a token must still split it.
-        if text[-1] <= _LAST_LATIN:
-            boundaries = ones - holders
-        else:
+        boundaries = ones - holders  # A member that lacks the word as a token must split it.
+        if len(own) > _FEW_TOKENS or text[-1] > _LAST_LATIN:
             pairs = array("H", data[:-1] + data[1:] if len(data) % 2 else data + data[1:-1])
-            boundaries = sum(map(self._boundaries.__getitem__, pairs))
+            between = sum(itemgetter(-1, *pairs)(self._boundaries))
+            has_any = (between + everyone - ones) >> (LANE_BITS - 1)
+            boundaries = between + (boundaries & ~has_any)  # The larger of the two in each lane.
         # Each lane gets its top bit, plus the saving, less one. So that bit stays if the saving is one or more.
         biased = everyone + ones * (len(own) - 2) - boundaries
         savers = biased & everyone
@@ -118,7 +119,8 @@ class ShortWords:
             if savers & bit:
                 savings -= (savings + lanes.everyone) & (bit - unit)  # This clears the member's lane.
                 if saved > 0:
-                    shorter = sorted([*shorter, (len(own), bit, offer, beating - saved * lanes.ones)])
+                    new = (len(own), bit, tuple(offer), beating - saved * lanes.ones)
+                    shorter = tuple(sorted((*shorter, new))) if shorter else (new,)
                 else:
                     savers -= bit
             chunk[:] = ids, text, savings + saved * unit, savers, estimated - bit, shorter

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..members.engine import Texts
 from ..members.member import Member
+from ..members.texts import Texts
 from ..ragged import Array, IdSet, Ragged
 from .chunks import Words
 from .estimates import TokenEstimates

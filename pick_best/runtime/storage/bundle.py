@@ -70,7 +70,7 @@ def read_bundle(path: str | None, folder: str) -> Composition:
         json.loads(lines[-1])  # The count of lines shows a cut anywhere but in the last.
         composition = Composition(members, _rule(header), header["added_tokens"], header["post_processor"])
         for member, names in zip(members[1:], header.get("unreachable", ()), strict=False):
-            vars(member)["unreachable"] = names
+            vars(member)["unreachable"] = names  # It need not be worked out again.
         if "probes" in header:
             Probes(**header["probes"]).check(composition, folder)
         return composition

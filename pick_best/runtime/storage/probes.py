@@ -36,12 +36,12 @@ class Probes(NamedTuple):
         return Probes(texts, _probe_ids(composition, texts), tokenizers.__version__)
 
     def check(self, composition: Composition, folder: str) -> None:
-        """On the engines that will do the work. Forked workers then share those, too."""
-        if composition.rule.word:
+        """Under "word", on the engines that will do the work. Forked workers then share those, too."""
+        if is_by_word := bool(composition.rule.word):
             composition.picker(None, False).start_engines()
-        [composition.picker(None, False).sentence(t) for t in self.texts]
         for text, saved, now in zip(self.texts, self.ids, _probe_ids(composition, self.texts), strict=True):
-            if now != saved:
+            # That rule has a second form, for one text alone.
+            if now != saved or (is_by_word and _probe_ids(composition, [text]) != [saved]):
                 raise ChangedIdsError(
                     f"{folder!r} now encodes {text!a:.60} to other ids than when it was saved, so a model would "
                     f"get wrong ids. This is tokenizers {tokenizers.__version__}; install the version that saved "

@@ -16,8 +16,8 @@ _WIDTH = 110
 _HEADER = '''"""A tokenizer that holds several tokenizers and picks among their encodings, made with pick_best.
 
 The class that transformers loads, `PickBestTokenizer`, is in the last section. This file needs numpy,
-tokenizers and transformers, and runs several times faster if fastokens is installed. It is joined from the
-modules of `pick_best.runtime`, and is the same for every composite that one release saves.
+tokenizers and transformers, and runs several times faster if fastokens and tiktoken are installed. It is
+joined from the modules of `pick_best.runtime`, and is the same for every composite that one release saves.
 """
 '''
 _OWN_IMPORTS = "import sys; from importlib import import_module; from pathlib import Path"

@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from ..members.config import dumps, shell
-from ..members.spec import Spec, family, space_marker, steps
+from ..members.spec import Spec, family, from_byte_level, space_marker, steps
 from ..threads import built_once
 from .ids import Vocabulary
 
@@ -27,6 +27,7 @@ class Decoder:
             not self._decode_run(index, [_spaced(spec)]).startswith(" ") for index, spec in enumerate(specs)
         ]
         """Whether each member's decoder takes a dummy prefix off the start of a text."""
+        self._suffix = specs[0]["model"].get("end_of_word_suffix") or ""
         self._by_bytes = vocabulary.space.shared or all(self.verbatim)
 
     def decode(self, ids: Iterable[int], skip_special: bool = False) -> str:
@@ -59,9 +60,15 @@ class Decoder:
         except (LookupError, TypeError):  # Some ids stand for nothing, or are not plain ints.
             ids = tuple(index for index in map(as_id, ids) if index in table)
             data = b"".join(map(table.__getitem__, ids))
+        if self._suffix and data[-1:] == b" " and self._is_word_end(next(filter(table.get, reversed(ids)))):
+            data = data[:-1]
         if self.strips[0] and data[:1] == b" " and next(filter(table.get, ids)) not in self.real_spaces:
             return data[1:]
         return data
+
+    def _is_word_end(self, index: int) -> bool:
+        """The primary's `</w>` stands for a space only if more text follows."""
+        return index < self._starts[1] and f"{self.vocabulary.pieces[index]}".endswith(self._suffix)
 
     @built_once
     def real_spaces(self) -> set[int]:
@@ -86,6 +93,11 @@ class Decoder:
         }
         for index, name in vocabulary.normalized_names.items():
             table[index] = (gap + name.replace("▁", " ")).encode()
+        if family(vocabulary.own) == "byte-level BPE":
+            # A special token may be an ordinary piece too. `Ã` is also the first byte of `ç`.
+            for name, index in vocabulary.added_ids.items():
+                if vocabulary.bytes[index] is None and _is_piece(name, vocabulary.own["model"]["vocab"]):
+                    table[index] = from_byte_level(name)
         return table
 
     @built_once
@@ -104,6 +116,11 @@ class Decoder:
         if not pieces:
             return ""
         return " ".join(pieces) if decoder is None else decoder.decode(pieces)
+
+
+def _is_piece(name: str, vocab: dict[str, int]) -> bool:
+    is_merged = any(name[:at] in vocab and name[at:] in vocab for at in range(1, len(name)))
+    return name in vocab and (len(name) == 1 or is_merged)
 
 
 def _leading_spaces(data: bytes) -> int:
