@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import unicodedata
+from itertools import chain
 
 import pytest
 from hypothesis import given
@@ -13,6 +14,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from pick_best import PickBestTokenizer
 from pick_best.runtime.members import patterns, pipeline, word_engine
 from pick_best.runtime.members.config import MemberConfig
+from pick_best.runtime.members.spec import from_byte_level, to_byte_level
 from pick_best.runtime.members.word_engine import WordEngine
 from pick_best.runtime.picking.short_words import is_plain_word
 from pick_best.runtime.storage.files import BUNDLE_FILE
@@ -40,8 +42,8 @@ def bpe(merges, *, order=None, extra=(), **options):
     return backend
 
 
-def assert_follows_the_rule(other, texts):
-    tok = PickBestTokenizer([member("bytes"), other])
+def assert_follows_the_rule(texts, *others):
+    tok = PickBestTokenizer([member("bytes"), *others])
     expected = list(map(NaiveWords(tok.tokenizers).encode, texts))
     assert tok(texts).input_ids == list(map(tok.encode, texts)) == expected
     assert expected != member("bytes")(texts).input_ids
@@ -61,20 +63,32 @@ def test_it_reads_any_text_as_tokenizers_does(pattern):
     check()
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_any_merges_give_the_ids_of_tokenizers(seed):
-    """Random merges make tokens that no word reaches, and tokens that can be made in several ways."""
-    chance, names, merges = random.Random(seed), ["Ġ", "x", "y", "z"], []
+def random_bpe(chance, letters):
+    """It has tokens that no word reaches, tokens that several merges make, and tokens that its pattern splits."""
+    names = [to_byte_level(letter.encode()) for letter in " " + letters]
+    merges = [tuple(name) for name in names if len(name) == 2]
     while len(names) < 40:
         made = chance.choice(names) + chance.choice([name for name in names if name[0] != "Ġ"])
-        if made not in names and len(made) < 6:
+        if made not in names and len(from_byte_level(made).decode()) < 6:
             ways = [(made[:at], made[at:]) for at in range(len(made)) if {made[:at], made[at:]} <= {*names}]
             merges += chance.sample(ways, chance.randint(1, len(ways)))
             names.append(made)
-    words = [" " + "".join(chance.choices("xyz", k=chance.randint(1, 9))) for _ in range(200)]
-    words += [name.replace("Ġ", "") for name in names[4:]] + [name.replace("Ġ", " ") for name in names[4:]]
-    texts = ["".join(chance.sample(words, 10)) + f",{word}" for word in words]
-    assert isinstance(assert_follows_the_rule(bpe(merges), texts), WordEngine)
+    return bpe(merges), [from_byte_level(name).decode() for name in names]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("letters", ["xyz", "яюz", "xz\u0301"])
+@pytest.mark.parametrize("count", [1, 5])
+def test_members_with_any_merges_follow_the_rule(count, letters, seed):
+    """Several such members are close rivals, and often tie."""
+    chance = random.Random(seed)
+    others, tokens = zip(*(random_bpe(chance, letters) for _ in range(count)), strict=True)
+    words = [" " + "".join(chance.choices(letters, k=chance.randint(1, 9))) for _ in range(150)]
+    words += chain.from_iterable(tokens)
+    texts = [
+        "".join(chance.choices(words, k=chance.choice([2, 8, 8, 90]))) + f",{word}" for word in words[::3]
+    ]
+    assert isinstance(assert_follows_the_rule(texts, *others), WordEngine)
 
 
 @pytest.mark.parametrize(
@@ -86,14 +100,14 @@ def test_any_merges_give_the_ids_of_tokenizers(seed):
     ids=["ids out of order", "whole words first"],
 )
 def test_merges_that_it_would_apply_otherwise_keep_it_away(other):
-    assert not isinstance(assert_follows_the_rule(other, [" xyz" * 9, ""]), WordEngine)
+    assert not isinstance(assert_follows_the_rule([" xyz" * 9, ""], other), WordEngine)
 
 
 def test_a_word_with_a_byte_that_the_member_lacks_keeps_it():
     spec = json.loads(bpe([("x", "y"), ("xy", "z")]).to_str())
     spec["model"]["vocab"]["unused"] = spec["model"]["vocab"].pop("q")
     texts = [" xyz" * 9 + " xyzq xyz", " xyzq" * 9]
-    assert isinstance(assert_follows_the_rule(Tokenizer.from_str(json.dumps(spec)), texts), WordEngine)
+    assert isinstance(assert_follows_the_rule(texts, Tokenizer.from_str(json.dumps(spec))), WordEngine)
 
 
 def matches(pattern):
