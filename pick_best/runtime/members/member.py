@@ -1,6 +1,5 @@
 """One member at work: texts in; flat ids and, on request, offsets and word ids out."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
@@ -58,6 +57,8 @@ class Member(TokenTable):
         self._config, self._role = config, role
         self.spec: Spec = {**spec, "post_processor": None}
         self.fast: FastEngine | WordEngine | None = None
+        self._shows_losses = unknown_id(spec) is not None
+        """Without an unknown token, `tokenizers` skips a byte that the member lacks, and leaves no sign of it."""
 
     @built_once
     def engine(self) -> Tokenizer:
@@ -91,16 +92,16 @@ class Member(TokenTable):
             self.fast = FastEngine.start(config, exact.spec_for_fastokens(), self._role.is_cached)
 
     def encode(self, texts: list[str]) -> MemberEncoding:
-        if self.exact is None:
+        if (exact := self._provable) is None:
             encodings, rows = self._encode_slowly(texts), list(range(len(texts)))
             tokens = _column_of(encodings)
             return MemberEncoding(
                 tokens, rows, lambda: _offsets_of(encodings), lambda: self._typed(tokens, rows, encodings)
             )
-        normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
+        normalized, tokens, doubtful = self._encode_exactly(exact, texts)
         encodings = self._encode_slowly([texts[row] for row in doubtful])
         tokens = tokens.replace(doubtful, _column_of(encodings))
-        prefixed = self.exact.prefixed_rows(normalized.texts)
+        prefixed = exact.prefixed_rows(normalized.texts)
 
         def find_offsets() -> Array:
             offsets = normalized.restore(Ragged(self.offsets(tokens, prefixed), tokens.bounds))
@@ -114,7 +115,7 @@ class Member(TokenTable):
 
     def encode_ids(self, texts: list[str]) -> tuple[Ragged, list[int]]:
         """The tokens and `maybe_lossy` of `encode`, which `tokenizers` finds sooner without offsets."""
-        if self.exact is None:
+        if self._provable is None:
             return self._ids_alone(texts), list(range(len(texts)))
         encoding = self.encode(texts)
         return encoding.tokens, encoding.maybe_lossy
@@ -130,7 +131,7 @@ class Member(TokenTable):
         ids = self.fast.encode_one(text if exact.is_bare else how.apply(text)) if self.fast else None
         if ids is None or not is_certain(ids):
             ids = self.engine.encode(text).ids
-            if not is_certain(ids) or self._skipping([text]):
+            if not (self._shows_losses and is_certain(ids)):
                 return ids, False
         return ids, exact.is_bare or not how.adds_prefix(text)
 
@@ -150,31 +151,18 @@ class Member(TokenTable):
         again = self._encode_slowly([texts[row] for row in doubtful])
         return words.replace(doubtful, _column_of(again, "word_ids"))
 
+    @property
+    def _provable(self) -> ExactPipeline | None:
+        """`exact`, if the engine in use shows where a text was not kept."""
+        return self.exact if self.fast or self._shows_losses else None
+
     def _encode_exactly(self, exact: ExactPipeline, texts: list[str]) -> tuple[Normalized, Ragged, list[int]]:
         """The normalized texts, their tokens, and the doubtful rows, which must be encoded again."""
         texts = Texts.of(texts)
         normalized = self._nfc(texts) if exact.preparation.nfc else Normalized(texts, {}, [])
         ready = normalized.texts
-        if self.fast:
-            tokens, unread = self.fast.encode(exact.prepare(ready))
-        else:
-            tokens, unread = self._ids_alone(texts), self._skipping(ready)
+        tokens, unread = self.fast.encode(exact.prepare(ready)) if self.fast else (self._ids_alone(texts), [])
         return normalized, tokens, sorted({*unread, *normalized.left, *exact.doubtful_rows(ready, tokens)})
-
-    def _skipping(self, texts: list[str]) -> list[int]:
-        """The texts in which `engine` may skip a byte and leave no unknown token for it."""
-        if not (find := self._find_lacking):
-            return []
-        return [row for row, text in enumerate(texts) if find(text.encode())]
-
-    @built_once
-    def _find_lacking(self) -> Callable[[bytes], object] | None:
-        if unknown_id(self.spec) is not None:
-            return None
-        added = self.added_ids.ids
-        held = {piece[0] for i, piece in enumerate(self.pieces) if len(piece) == 1 and i not in added}
-        lacking = bytes(byte for byte in range(256) if byte not in held)
-        return re.compile(b"[%b]" % re.escape(lacking)).search if lacking else None
 
     @built_once
     def _nfc(self) -> NfcNormalizer:
