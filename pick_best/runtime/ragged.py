@@ -109,6 +109,10 @@ def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
+# These two import modules on first use. A process that forked in the middle of that would hang.
+np.unique(code_points("a"))
+
+
 def bounds_of(lengths: Sequence[int] | Array, dtype: type = np.int64) -> Array:
     """
     >>> bounds_of([2, 0, 3]).tolist()

@@ -1,6 +1,8 @@
 """A composite is a good guest in a process that has threads, or that forks."""
 
 import multiprocessing
+import pickle
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -134,3 +136,22 @@ def test_one_threads_call_does_not_hold_up_anothers(copies, monkeypatch):
         assert tok(["le monde"] * 2 * copies)["input_ids"] == expected * copies
         done.set()
         slow.result()
+
+
+FIRST_CALLS = """
+import pickle, sys
+tok, texts = pickle.load(sys.stdin.buffer)
+before = set(sys.modules)
+for batch in (texts, texts * 1000, texts[-1]):
+    encoded = tok(batch, return_offsets_mapping=True)
+    encoded.word_ids(), encoded.tokens(), tok.decode(tok.encode(texts[-1]))
+print(sorted(set(sys.modules) - before))
+"""
+
+
+@pytest.mark.parametrize("granularity", GRANULARITIES)
+def test_first_calls_import_nothing_that_a_forked_child_could_wait_for(granularity):
+    tok = compose(("nfc", "bytes-hi", "unigram"), granularity)
+    data = pickle.dumps((tok, [*tiny.TEXTS.values(), "cafe\u0301 <|end|>"]))
+    done = subprocess.run([sys.executable, "-c", FIRST_CALLS], input=data, capture_output=True, check=True)
+    assert done.stdout.strip() == b"[]"

@@ -374,11 +374,22 @@ def test_a_special_token_that_is_an_ordinary_piece_decodes_to_its_bytes(piece, t
     assert tok.decode(ids) == tok.backend_tokenizer.decode(ids, skip_special_tokens=False) == text
 
 
-def test_a_primary_that_marks_the_ends_of_words_decodes_with_no_last_space():
+def test_a_primary_that_marks_the_ends_of_words_keeps_every_space_and_adds_none():
     backend = Tokenizer(models.BPE(end_of_word_suffix="</w>", unk_token="<unk>"))
     backend.pre_tokenizer, backend.decoder = pre_tokenizers.Whitespace(), decoders.BPEDecoder("</w>")
     trainer = trainers.BpeTrainer(end_of_word_suffix="</w>", special_tokens=["<unk>"], show_progress=False)
     backend.train_from_iterator([tiny.TEXTS["en"]], trainer)
     tok = PickBestTokenizer([backend, member("bytes-hi")])
-    for text in ("the lazy dog", "the नमस्ते"):
+    for text in ("the lazy dog", "the नमस्ते", "the नमस्ते दुनिया the dog", "नमस्ते। the नमस्ते, the", "देश dog"):
         assert tok.decode(ids_of(tok, text)) == text
+
+
+@pytest.mark.parametrize("piece", ["à", "¤", "¨"])
+def test_a_special_token_that_is_a_part_of_a_character_ties_no_text_to_the_one_before(piece):
+    members = [tiny.byte_level(), member("bytes-fr")]
+    members[0].add_special_tokens({"pad_token": piece})
+    tok, naive = PickBestTokenizer(members), NaiveWords(members)
+    texts = [f"न{word} tout le monde" for word in FRENCH.split()]
+    for before in ("世", "。", "\u3000"):
+        rows = tok([part for text in texts for part in (before, text)]).input_ids
+        assert rows[1::2] == list(map(tok.encode, texts)) == list(map(naive.encode, texts))

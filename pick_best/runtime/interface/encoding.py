@@ -108,9 +108,8 @@ class EncodingMethods(PreTrainedTokenizerFast):
         row, limit = rows.row(names), asked.get("max_length")
         if len(row["input_ids"]) > (self.model_max_length if limit is None else limit):
             return None
-        encoded = Encoded.__new__(
-            Encoded
-        )  # The constructor would copy the row, and look for tensors to make.
+        # The constructor would copy the row, and look for tensors to make.
+        encoded = Encoded.__new__(Encoded)
         encoded.data, encoded._encodings, encoded._n_sequences = row, rows, 1
         return encoded
 

@@ -37,12 +37,14 @@ class Options(NamedTuple):
 class Rows(Sequence[Encoding]):
     """Indexing gives `Encoding`s, which are made on first use and cost nothing until then."""
 
+    widths: Sequence[int]
+    """How many sequences each row has: one, or two for a pair."""
+
     def __init__(
         self, picker: Picker, processor: PostProcessor, inputs: Sequence[Any], options: Options
     ) -> None:
         self._picker, self._processor, self._options = picker, processor, options
         self._batch, self.widths = parse(inputs, options.is_split_into_words)
-        """How many sequences each row has: one, or two for a pair."""
 
     def __len__(self) -> int:
         return len(self.widths)

@@ -13,9 +13,12 @@ _OPTIONS = {wanted: Options(wanted, False, None, None) for wanted in (False, Tru
 
 
 class SentenceRows(Rows):
-    """What a `Sentence` cannot answer is worked out as for any other call."""
+    """What a `Sentence` cannot answer is worked out as for any other call.
 
-    widths = [1]  # noqa: RUF012
+    The base constructor is skipped, since it would only check an input that is known to be right.
+    """
+
+    widths = (1,)
 
     def __init__(
         self, picker: Picker, processor: PostProcessor, sentence: Sentence, add_special: bool

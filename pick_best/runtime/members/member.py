@@ -121,7 +121,10 @@ class Member(TokenTable):
         return encoding.tokens, encoding.maybe_lossy
 
     def encode_one(self, text: str) -> tuple[list[int], bool]:
-        """The ids of one short text, and whether they are known to decode to exactly that text."""
+        """The ids of one short text, and whether they are known to decode to exactly that text.
+
+        If the member reads words, the text must be a word in which the primary has no unknown token.
+        """
         exact = self.exact
         if exact is None:
             return self.engine.encode(text).ids, False

@@ -121,6 +121,9 @@ class Chunks:
         next_starts = np.where(afters < len(starts), starts.take(afters, mode="clip"), len(self._page.codes))
         last = ends[afters - 1]
         last = np.maximum(last, np.minimum(self._after_letters(last), next_starts))
+        if self._cutter.marks_ends:  # With `</w>`, an unknown token would have held the space after its word.
+            is_unknown = self.tokens.values[afters - 1] == self._cutter.unknown
+            last = last + (is_unknown & (self._after_whitespace(last) > last))
         first = np.where(self.is_spaced(chunks), self._after_whitespace(starts[firsts]), starts[firsts])
         return np.minimum(first, last), last
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..members.member import Member
 from ..ragged import Array, Ragged
 
+# Any well-mixed numbers will do, since a collision only weakens an estimate. One slot in 16 is taken.
 _PAIR_HASHES = (np.arange(1 << 16) * 2654435761 % (1 << 31)) ** 2 >> 30
 _SLOTS_A_TOKEN = 16
 

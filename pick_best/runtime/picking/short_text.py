@@ -24,7 +24,7 @@ class ShortTextRule:
         """The composite's ids, given the primary's own. None if there is an unknown token among those."""
         table = self._flags
         flags = bytes([table[index] for index in own])
-        if flags.translate(None, _WHOLE):  # An unknown token counts as a part of a character.
+        if flags.translate(None, _WHOLE):  # Special and unknown tokens count as parts of characters.
             if self._cutter.unknown in own:
                 return None
             flags = self._cutter.flags_of(np.array(own)).tobytes()
@@ -40,10 +40,14 @@ class ShortTextRule:
         return picked
 
     def _choose(self, chunks: list[Chunk]) -> list[int] | tuple[int, list[Chunk]]:
-        """The ids. But as soon as a choice rests on estimates, a member's lane and the chunks that it should encode."""
+        """The ids. But as soon as a choice rests on estimates, a member's lane and the chunks that it should encode.
+
+        `leads` are what the members have saved at most, and `unsure` is the set for which that is not exact.
+        """
         picked: list[int] = []
         recent: list[int] = []
         leads, words, unsure, is_long = 0, 0, 0, len(chunks) > self._window
+        largest = self._words.lanes.largest
         for chunk in chunks:
             ids, text, savings, savers, estimated, shorter = chunk
             if text:
@@ -58,13 +62,14 @@ class ShortTextRule:
                     for offer in shorter:
                         if offer[1] & offering:
                             break
-                    else:
-                        return self._words.lanes.largest(leads, offering), chunks
+                    else:  # Every offer is an estimate, so start with the member that is likeliest to win.
+                        return largest(leads, offering), chunks
                     _, members, ids, handicap = offer
-                    if not members & offering & ~unsure:
-                        return self._words.lanes.largest(leads, members & offering), chunks
+                    if not members & offering & ~unsure:  # The best known offer's member may not be ahead.
+                        return largest(leads, members & offering), chunks
                     if handicap and (rivals := (savings + handicap) & estimated & offering):
-                        return self._words.lanes.largest(leads, rivals), chunks if is_long else [chunk]
+                        # Another may beat it. To rule that out, this one word is mostly enough.
+                        return largest(leads, rivals), chunks if is_long else [chunk]
             elif text is None:
                 recent, leads, words = [], 0, 0
             picked += ids

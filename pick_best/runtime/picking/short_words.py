@@ -55,10 +55,10 @@ class ShortWords:
                 ids, self._whole = ids[member.fast.reachable], self._whole + unit * TOP_BIT
             held.append(ids[ids != NO_ID])
         self._holders = lanes.table(vocabulary.size + 1, held)
-        """By id, the members that hold the token. The last is for a token that none has."""
+        """By id, a 1 in the lane of each member that holds the token. The last is for a token that none has."""
         pairs = (np.flatnonzero(row).astype(">u2").view("=u2") for row in estimates.is_boundary)
         self._boundaries = [*lanes.table(1 << 16, pairs), 0]
-        """By pair of bytes, the members that have a token boundary between the two."""
+        """By pair of bytes, a 1 in the lane of each member that has a token boundary between the two."""
 
     def remember(self, own: tuple[int, ...], flags: bytes) -> Chunk:
         """Describe a new chunk, given the primary's own ids and their flags."""
@@ -76,7 +76,7 @@ class ShortWords:
             chunk = [[self._primary_map[index] for index in own], "" if is_ordinary else None, 0, 0, 0, ()]
         elif text:  # A word holds no added token, so the primary's own ids are the composite's.
             chunk = self._estimate(own, text, data)
-        else:
+        else:  # It counts as a word, but has a part of a character, so no other member can encode it.
             chunk = [own, "\ufffd", 0, 0, 0, ()]
         # An added token after it may stand for the rest of its last character, on which its flags then depend.
         if text or not data:

@@ -45,6 +45,7 @@ class WordCutter:
         self.keeps_text = is_bpe and all(step["type"] == "NFC" for step in changes)
         """Whether a word is what the primary's tokens decode to. If not, it is read from the original text."""
         self.spaces_words = family(spec) == "WordPiece"
+        self.marks_ends = bool(spec["model"].get("end_of_word_suffix"))
         self.unknown = unknown_id(spec)
         names = [token["content"] for token in primary.added if token["id"] == self.unknown]
         self.typed_unknown = names[0] if names and not split_special else None
@@ -62,8 +63,8 @@ class WordCutter:
         """Set each id's `flags`, and what `flags_of` needs for those that hold a part of a character."""
         # All tokens are decoded at once, with 0xFF after each. Neither 0xFF nor 0xFE is ever valid UTF-8.
         pieces = [piece.replace(b"\xff", b"\xfe") for piece in self.primary.pieces]
-        if self.unknown is not None:  # It may stand for the first byte of a character.
-            pieces[self.unknown] = b"\xfe"
+        for index in self.special.ids:  # Each may stand for the first byte of a character.
+            pieces[index] = b"\xfe"
         codes = _decoded(b"\xff".join([*pieces, b""]))
         is_end = codes == _ESCAPED + 0xFF
         tokens = Ragged(codes, np.append(0, is_end.nonzero()[0] + 1))
