@@ -105,6 +105,8 @@ class Chunks:
                 elif "".join(parts) == texts[row].replace(" ", ""):
                     texts[row] = space + original
             decoded = decoded.replace(rows[has_unknown[rows]].tolist(), Ragged.of_bytes(meant))
+        elif cutter.gives_nfc:
+            texts.doubtful_clusters = {}
         return Words(texts, is_word, has_unknown, tokens.lengths, decoded)
 
     def is_spaced(self, chunks: Array) -> Array:

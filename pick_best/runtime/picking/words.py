@@ -44,6 +44,8 @@ class WordCutter:
         is_bpe = spec["model"]["type"] == "BPE"
         self.keeps_text = is_bpe and all(step["type"] == "NFC" for step in changes)
         """Whether a word is what the primary's tokens decode to. If not, it is read from the original text."""
+        self.gives_nfc = self.keeps_text and bool(changes)
+        """Whether such a word is in NFC, so that no other member need check it."""
         self.spaces_words = family(spec) == "WordPiece"
         self.marks_ends = bool(spec["model"].get("end_of_word_suffix"))
         self.unknown = unknown_id(spec)
