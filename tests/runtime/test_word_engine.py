@@ -15,8 +15,7 @@ from pick_best import PickBestTokenizer
 from pick_best.runtime.members import patterns, pipeline, word_engine
 from pick_best.runtime.members.config import MemberConfig
 from pick_best.runtime.members.spec import from_byte_level, to_byte_level
-from pick_best.runtime.members.word_engine import WordEngine
-from pick_best.runtime.picking.short_words import is_plain_word
+from pick_best.runtime.members.word_engine import WordEngine, is_plain_word
 from pick_best.runtime.storage.files import BUNDLE_FILE
 from tests import tiny
 from tests.naive_words import NaiveWords

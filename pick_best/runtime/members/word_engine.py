@@ -24,6 +24,8 @@ try:
 except ImportError:
     tiktoken = None
 
+# No known pattern splits such a word, and NFC does not change it.
+is_plain_word = re.compile(" ?[A-Za-zÀ-ÖØ-öø-ʯЀ-ҁҊ-ԯء-يぁ-ゖァ-ヺー一-龥가-힣]+").fullmatch
 # Of all ASCII, a word holds only letters and one space before them.
 _fits_in_word = re.compile(r" ?[^\0-@\[-`{-\x7f]*").fullmatch
 # This part of a split pattern takes a third of the time. It matters only in a text with one of `_SPACING`.
@@ -73,6 +75,10 @@ class WordEngine:
         if (rows := split_rows(ids, self._separator, len(words))) is None:
             return Ragged.of([[]] * len(words)), list(range(len(words)))
         return rows, rows.rows_at(np.flatnonzero(rows.values > self._separator))
+
+    def encode_plain(self, word: str) -> list[int]:
+        """A plain word needs no split pattern, which is slow the first times that each member runs it."""
+        return self._encoding._encode_single_piece(word)
 
     def encode_one(self, word: str) -> list[int] | None:
         """For a word in which the primary has no unknown token. None if it has a byte that the member lacks."""

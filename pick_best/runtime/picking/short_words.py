@@ -1,6 +1,5 @@
 """The table of words for short texts: what `word_table.py` and `word_scorer.py` do on arrays."""
 
-import re
 from array import array
 from operator import itemgetter
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..members.member import Member
-from ..members.word_engine import WordEngine
+from ..members.word_engine import WordEngine, is_plain_word
 from ..vocabulary.ids import NO_ID, Vocabulary
 from .estimates import TokenEstimates
 from .lanes import LANE_BITS, TOP_BIT, Lanes
@@ -19,8 +18,6 @@ MAX_REMEMBERED, _CHUNK_SIZE = 2_000_000, 16
 _NOT_KEPT = bytes(flags for flags in range(256) if not flags & KEPT)
 # Most members have the Latin script, so for a short word of it, its pairs of bytes seldom rule one out.
 _LAST_LATIN, _FEW_TOKENS = "ʯ", 3
-# No known pattern splits such a word, and NFC does not change it.
-is_plain_word = re.compile(" ?[A-Za-zÀ-ÖØ-öø-ʯЀ-ҁҊ-ԯء-يぁ-ゖァ-ヺー一-龥가-힣]+").fullmatch
 
 Chunk = list[Any]
 """A list, since that is the quickest to make and to read. Threads replace all its items in one step. They are:
@@ -50,7 +47,7 @@ class ShortWords:
         for unit, member, ids in zip(lanes.units, members[1:], vocabulary.maps[1:], strict=True):
             ids = np.where(member.unknown, NO_ID, np.append(ids, 0)).astype(np.uint32)
             ids[vocabulary.reserved_ids.places(ids)] = NO_ID
-            self._maps.append(array("I", ids.tobytes()))
+            self._maps.append(array("I", ids.tobytes()) + array("I", [NO_ID] * 256))  # For lacking bytes.
             if isinstance(member.fast, WordEngine):
                 ids, self._whole = ids[member.fast.reachable], self._whole + unit * TOP_BIT
             held.append(ids[ids != NO_ID])
@@ -108,11 +105,13 @@ class ShortWords:
         unit = lanes.units[lane]
         # A tie goes to the earliest member, so later ones must save a token more.
         bit, beating = unit * TOP_BIT, lanes.handicap(1) + lanes.ones % unit
+        engine: Any = isinstance(member.fast, WordEngine) and member.fast
         for chunk in chunks:
             ids, text, savings, savers, estimated, shorter = chunk
             if not estimated & bit:
                 continue
-            own, is_exact = member.encode_one(text)
+            is_plain = engine and is_plain_word(text)
+            own, is_exact = (engine.encode_plain(text), True) if is_plain else member.encode_one(text)
             offer = [to_composite[index] for index in own]
             is_exact = is_exact or b"".join([member.pieces[index] for index in own]) == text.encode()
             saved = len(ids) - len(own) if is_exact and NO_ID not in offer else 0
