@@ -10,7 +10,8 @@ import numpy as np
 
 from ..ragged import Array
 
-LANE_BITS = 24
+# A short text has at most 60,000 bytes after NFC, and so as many tokens. Narrow lanes are quicker to add.
+LANE_BITS = 18
 TOP_BIT = 1 << (LANE_BITS - 1)
 
 

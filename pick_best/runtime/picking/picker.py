@@ -16,7 +16,7 @@ from .batch import TextBatch, blocks, readable
 from .picks import Picks
 from .sentence import Sentence
 
-_MAX_SHORT = 5000
+_MAX_SHORT = 5000  # `LANE_BITS` depends on it.
 # The fast engines take long to start, so `tokenizers` reads the first characters. A call counts as `_CALL` more.
 WORK_BEFORE_FAST_ENGINE, _CALL = 100_000, 500
 _Result = TypeVar("_Result")

@@ -1,6 +1,6 @@
 """The rule of granularity "word" for one short text, on lists and in lanes. `by_word.py` has it on arrays."""
 
-from itertools import compress, count, pairwise
+from itertools import compress, count
 
 import numpy as np
 
@@ -30,11 +30,11 @@ class ShortTextRule:
             flags = self._cutter.flags_of(np.array(own)).tobytes()
         joins = int.from_bytes(flags.translate(_LINKS), "little") & int.from_bytes(flags[1:], "little")
         ends = compress(count(1), joins.to_bytes(len(own), "little").translate(_IS_ZERO))
-        tokens, known, remember = tuple(own), self._words.known.get, self._words.remember
-        chunks = [
-            known(key := tokens[start:end]) or remember(key, flags[start:end])
-            for start, end in pairwise([0, *ends])
-        ]
+        tokens, known, chunks, start = tuple(own), self._words.known.get, [], 0
+        for end in ends:
+            key = tokens[start:end]
+            chunks.append(known(key) or self._words.remember(key, flags[start:end]))
+            start = end
         while isinstance(picked := self._choose(chunks), tuple):
             self._words.encode(*picked)
         return picked
