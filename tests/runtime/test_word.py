@@ -396,10 +396,10 @@ def test_a_special_token_that_is_a_part_of_a_character_ties_no_text_to_the_one_b
 
 
 def test_the_longest_short_text_overflows_no_members_lead():
-    """NFC makes 12 bytes of this note, and the tiny members have a token for none of them together."""
-    note, merging = "\U0001d160", tiny.byte_level()
-    merging.add_tokens([member("nfc").backend_tokenizer.normalizer.normalize_str(note) * 50])
+    """NFC makes six bytes of this letter, so the primary needs 30,000 tokens for the one word."""
+    letter, merging = "\ufb2c", tiny.byte_level()
+    merging.add_tokens([unicodedata.normalize("NFC", letter) * 50])
     tok = PickBestTokenizer([member("nfc"), merging, member("bytes-fr"), merging])
     tok.composition.picker(None, False).start_engines()
-    ids = ids_of(tok, note * 5000)
-    assert ids == tok([note * 5000, ""]).input_ids[0] and len(ids) == 100
+    ids = ids_of(tok, letter * 5000)
+    assert ids == tok([letter * 5000, ""]).input_ids[0] and len(ids) == 100
