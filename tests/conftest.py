@@ -22,8 +22,15 @@ def fast_engines_from_the_start():
     """Most tests' texts are so short that a composite would never start its fast engines."""
     from pick_best.runtime.picking import picker
 
+    def sentence(self, text, original=picker.Picker.sentence):
+        """Otherwise a composite's first text would go by arrays, and never reach the form for short texts."""
+        if not picker.WORK_BEFORE_FAST_ENGINE:
+            self.start_engines()
+        return original(self, text)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(picker, "WORK_BEFORE_FAST_ENGINE", 0)
+        patch.setattr(picker.Picker, "sentence", sentence)
         yield
 
 

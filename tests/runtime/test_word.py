@@ -265,11 +265,13 @@ def test_a_table_in_trouble_changes_no_id(change, team, monkeypatch):
 
 def words_seen(tok, number, monkeypatch):
     """A list that grows by each word that a member encodes, in a batch or in a short text."""
-    other, seen = tok.composition.picker(None, False).members[number], []
-
-    many, one = other.encode_ids, other.encode_one
+    picker, seen = tok.composition.picker(None, False), []
+    picker.start_engines()
+    other = picker.members[number]
+    many, one, plain = other.encode_ids, other.encode_one, other.fast.encode_plain
     monkeypatch.setattr(other, "encode_ids", lambda words: seen.extend(words) or many(words))
     monkeypatch.setattr(other, "encode_one", lambda word: seen.append(word) or one(word))
+    monkeypatch.setattr(other.fast, "encode_plain", lambda word: seen.append(word) or plain(word))
     return seen
 
 
