@@ -1,7 +1,7 @@
 """Rows of differing length in two flat arrays, so that no token needs a Python object."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -18,9 +18,10 @@ class Ragged(NamedTuple):
     bounds: Array
 
     @staticmethod
-    def of(rows: Sequence[Sequence[int]]) -> "Ragged":
+    def of(rows: Sequence[Any], read: Callable[[Any], Iterable[int]] = iter) -> "Ragged":
+        """`read` gives a row's values. Holding all its results at once would set off the garbage collector."""
         bounds = bounds_of(list(map(len, rows)))
-        return Ragged(np.fromiter(chain.from_iterable(rows), np.uint32, bounds[-1]), bounds)
+        return Ragged(np.fromiter(chain.from_iterable(map(read, rows)), np.uint32, bounds[-1]), bounds)
 
     @staticmethod
     def stack(parts: Sequence["Ragged"]) -> "Ragged":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from ..ragged import Array, Ragged, bounds_of, ranges
+from ..ragged import Array, Ragged, ranges
 from ..threads import built_once, lazy
 from .config import MemberConfig, normalizer_of
 from .edits import marking_losses
@@ -21,6 +21,8 @@ from .spec import Spec, unknown_id
 from .texts import Texts
 from .token_table import TokenTable
 from .word_engine import WordEngine
+
+_IDS, _WORD_IDS = attrgetter("ids"), attrgetter("word_ids")
 
 
 @dataclass
@@ -94,13 +96,13 @@ class Member(TokenTable):
     def encode(self, texts: list[str]) -> MemberEncoding:
         if (exact := self._provable) is None:
             encodings, rows = self._encode_slowly(texts), list(range(len(texts)))
-            tokens = _column_of(encodings)
+            tokens = Ragged.of(encodings, _IDS)
             return MemberEncoding(
                 tokens, rows, lambda: _offsets_of(encodings), lambda: self._typed(tokens, rows, encodings)
             )
         normalized, tokens, doubtful = self._encode_exactly(exact, texts)
         encodings = self._encode_slowly([texts[row] for row in doubtful])
-        tokens = tokens.replace(doubtful, _column_of(encodings))
+        tokens = tokens.replace(doubtful, Ragged.of(encodings, _IDS))
         prefixed = exact.prefixed_rows(normalized.texts)
 
         def find_offsets() -> Array:
@@ -141,7 +143,7 @@ class Member(TokenTable):
     def word_ids(self, texts: list[str]) -> Ragged:
         """The number of each token's word in its text."""
         if not (self.exact and self.fast and self.pattern):
-            return _column_of(self._encode_slowly(texts), "word_ids")
+            return Ragged.of(self._encode_slowly(texts), _WORD_IDS)
         normalized, tokens, doubtful = self._encode_exactly(self.exact, texts)
         tokens = tokens.replace(doubtful, Ragged.of([[]] * len(doubtful)))
         offsets, added = self.offsets(tokens, []), self.added_ids.places(tokens.values)
@@ -152,7 +154,7 @@ class Member(TokenTable):
             Ragged(offsets[:, 0], tokens.bounds),
         )
         again = self._encode_slowly([texts[row] for row in doubtful])
-        return words.replace(doubtful, _column_of(again, "word_ids"))
+        return words.replace(doubtful, Ragged.of(again, _WORD_IDS))
 
     @property
     def _provable(self) -> ExactPipeline | None:
@@ -172,7 +174,7 @@ class Member(TokenTable):
         return NfcNormalizer([token["content"] for token in self.added if not token["normalized"]])
 
     def _ids_alone(self, texts: list[str]) -> Ragged:
-        return _column_of(self.engine.encode_batch_fast(texts, add_special_tokens=False))
+        return Ragged.of(self.engine.encode_batch_fast(texts, add_special_tokens=False), _IDS)
 
     def _encode_slowly(self, texts: list[str]) -> list[Encoding]:
         return self.engine.encode_batch(texts, add_special_tokens=False) if texts else []
@@ -186,13 +188,6 @@ class Member(TokenTable):
             )
             if token in self.added_ids.ids or self.bytes[token] is None
         }
-
-
-def _column_of(encodings: list[Encoding], name: str = "ids") -> Ragged:
-    """Each list is dropped at once. Holding many would set off the garbage collector."""
-    bounds = bounds_of(list(map(len, encodings)))
-    values = chain.from_iterable(map(attrgetter(name), encodings))
-    return Ragged(np.fromiter(values, np.uint32, bounds[-1]), bounds)
 
 
 def _offsets_of(encodings: list[Encoding]) -> Array:

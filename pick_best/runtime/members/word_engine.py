@@ -63,11 +63,9 @@ class WordEngine:
         added = [token["content"] for token in config.spec["added_tokens"]]
         if tiktoken is None or any(_fits_in_word(text) or set(text) & set(SEPARATOR) for text in added):
             return None
-        return (
-            None
-            if config.unreachable is None
-            else WordEngine(config, pattern, added, set(config.unreachable))
-        )
+        if config.unreachable is None:
+            return None
+        return WordEngine(config, pattern, added, set(config.unreachable))
 
     def encode(self, words: Texts) -> tuple[Ragged, list[int]]:
         """The ids of each word, and the words that it did not read, whose rows mean nothing."""

@@ -63,7 +63,7 @@ class Picker(ABC):
     def in_blocks(self, batch: TextBatch, work: Callable[[TextBatch], _Result]) -> list[_Result]:
         with readable(batch.texts) as size:
             self._work += size + _CALL
-            if self._work > WORK_BEFORE_FAST_ENGINE:
+            if self._work > WORK_BEFORE_FAST_ENGINE and not self._is_started:
                 self.start_engines()
             return side_by_side(work, blocks(batch, size))
 

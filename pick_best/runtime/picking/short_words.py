@@ -105,13 +105,15 @@ class ShortWords:
         unit = lanes.units[lane]
         # A tie goes to the earliest member, so later ones must save a token more.
         bit, beating = unit * TOP_BIT, lanes.handicap(1) + lanes.ones % unit
-        engine: Any = isinstance(member.fast, WordEngine) and member.fast
+        engine = member.fast if isinstance(member.fast, WordEngine) else None
         for chunk in chunks:
             ids, text, savings, savers, estimated, shorter = chunk
             if not estimated & bit:
                 continue
-            is_plain = engine and is_plain_word(text)
-            own, is_exact = (engine.encode_plain(text), True) if is_plain else member.encode_one(text)
+            if engine and is_plain_word(text):
+                own, is_exact = engine.encode_plain(text), True
+            else:
+                own, is_exact = member.encode_one(text)
             offer = [to_composite[index] for index in own]
             is_exact = is_exact or b"".join([member.pieces[index] for index in own]) == text.encode()
             saved = len(ids) - len(own) if is_exact and NO_ID not in offer else 0
